@@ -1,0 +1,17 @@
+version: v2
+clean: true
+plugins:
+  - local: protoc-gen-ts_proto
+    out: packages/protocol/src/gen
+    strategy: all
+    opt:
+      - env=node
+      - importSuffix=.ts
+      - enumsAsLiterals=true
+      - unrecognizedEnum=false
+      - oneof=unions
+      - outputServices=grpc-js
+      - outputJsonMethods=false
+      - outputPartialMethods=false
+      - exportCommonSymbols=false
+      - annotateFilesWithVersion=false

@@ -1,0 +1,1 @@
+export { BiRequestStreamClient, BiRequestStreamService, Payload, RequestClient, RequestService } from "./gen/nacos.ts";

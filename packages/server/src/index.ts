@@ -1,0 +1,1 @@
+export { type Member, type RunningServer, type ServerOptions, StartError } from "./options.ts";

@@ -1,0 +1,34 @@
+/** One entry of the members list. */
+export interface Member {
+  /** `host:port`, the same on every node. */
+  id: string;
+  /** A name or an address, without brackets. It is resolved at each dial. */
+  host: string;
+  /** The port at which this node reaches that member's peer listener. */
+  peerPort: number;
+}
+
+export interface ServerOptions {
+  host: string;
+  port: number;
+  grpcPort: number;
+  peerPort: number;
+  /** This node's id among the members. */
+  advertise: string;
+  /** Every node, this one included. A standalone node has none, and opens no peer port. */
+  members: Member[];
+  dataDir: string;
+  clusterSecret: string | undefined;
+}
+
+export interface RunningServer {
+  /** Resolves once the node has caught up and its SDK port is open. Rejects with a `StartError`. */
+  ready: Promise<void>;
+  /** Replaces the members of a node that started with some. The list includes this node. */
+  setMembers(members: Member[]): void;
+  /** Hands the clients over, says goodbye and frees every port and the data folder, within 10 s. */
+  close(): Promise<void>;
+}
+
+/** A failure to start that the user can mend. Its message names the cause, so it needs no stack trace. */
+export class StartError extends Error {}

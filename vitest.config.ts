@@ -1,0 +1,28 @@
+import { defineConfig } from "vitest/config";
+
+/** A suite that drives real node processes, and so needs a fresh build first. */
+const onProcesses = (name: string, testTimeout: number, fileParallelism: boolean) => ({
+  test: {
+    name,
+    include: [`test-cluster/${name}/**/*.test.ts`],
+    exclude: ["**/node_modules/**"],
+    globalSetup: "test-cluster/harness/build.ts",
+    testTimeout,
+    hookTimeout: testTimeout,
+    fileParallelism,
+  },
+});
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { name: "unit", include: ["packages/*/src/**/*.test.ts"], testTimeout: 30_000 } },
+      { test: { name: "simulator", include: ["test-cluster/simulator/**/*.test.ts"], testTimeout: 120_000 } },
+      onProcesses("e2e", 60_000, true),
+      onProcesses("compat", 600_000, false),
+      onProcesses("chaos", 300_000, false),
+      onProcesses("release", 600_000, false),
+    ],
+  },
+});
