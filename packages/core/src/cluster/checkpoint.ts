@@ -1,0 +1,90 @@
+import type { Context } from "../context.ts";
+import { BATCH_BYTES, LOST_AFTER_MS } from "../limits.ts";
+import { type Changes, type Client, type ClientSyncData, readChanges, textBytes } from "../naming/client.ts";
+import type { Clients } from "../naming/clients.ts";
+import type { Owner, OwnerStatus } from "./owner.ts";
+import type { Owners } from "./owners.ts";
+
+export type Checkpoint = ReturnType<typeof createCheckpoint>;
+
+/** A checkpoint is a log of slices. Later ones replace what earlier ones say. */
+export interface CheckpointSlice {
+  records: ({ boot: number } & Changes)[];
+  /** In a slice that leaves nothing unsaved: every owner, with the watermark that the log now reaches. */
+  owners: OwnerStatus[] | undefined;
+}
+
+/** Tracks which records the checkpoint lacks, so that saving costs what has changed and not what exists. */
+export function createCheckpoint({ bus, self }: Context, clients: Clients, owners: Owners) {
+  const unsaved = new Map<Owner, Set<string>>();
+
+  function mark({ client }: { client: Client }): void {
+    unsaved.set(client.owner, (unsaved.get(client.owner) ?? new Set<string>()).add(client.id));
+  }
+
+  bus.on("ClientChanged", mark);
+  bus.on("ClientDisconnect", mark);
+
+  return {
+    /** Orphans count as a change, because the time that they have left does. */
+    isDue: (): boolean =>
+      unsaved.size > 0 || [...owners.all()].some((one) => one.lost && !one.expired && one.clients.size > 0),
+
+    /** The size of a log that holds each record once. */
+    liveBytes(): number {
+      let bytes = 0;
+      for (const owner of owners.all()) for (const client of owner.clients.values()) bytes += client.bytes;
+      return bytes;
+    },
+
+    /** Starts a new log: the next slices hold every record. */
+    restart(): void {
+      unsaved.clear();
+      for (const owner of owners.all()) unsaved.set(owner, new Set(owner.clients.keys()));
+    },
+
+    nextSlice(): CheckpointSlice {
+      const records: CheckpointSlice["records"] = [];
+      let bytes = 0;
+      for (const [owner, ids] of unsaved) {
+        const taken: string[] = [];
+        for (const id of ids) {
+          if (bytes >= BATCH_BYTES) break;
+          bytes += owner.clients.get(id)?.bytes ?? textBytes(id);
+          taken.push(id);
+          ids.delete(id);
+        }
+        if (ids.size === 0) unsaved.delete(owner);
+        // A forgotten owner may have been learnt again, and then its new entry speaks for it.
+        if (taken.length > 0)
+          records.push({ boot: owner.boot, ...readChanges(owners.get(owner.boot) ?? owner, taken) });
+      }
+      return { records, owners: unsaved.size === 0 ? owners.statuses() : undefined };
+    },
+
+    /** Brings a log's records back as orphans. Call it before the node starts. */
+    restore(slices: Iterable<CheckpointSlice>): void {
+      const saved = new Map<number, Map<string, ClientSyncData>>();
+      let statuses: OwnerStatus[] = [];
+      for (const slice of slices) {
+        statuses = slice.owners ?? statuses;
+        for (const { boot, changed, deleted } of slice.records) {
+          const records = saved.get(boot) ?? new Map<string, ClientSyncData>();
+          saved.set(boot, records);
+          for (const data of changed) records.set(data.id, data);
+          for (const id of deleted) records.delete(id);
+        }
+      }
+      for (const status of statuses) {
+        if (status.member === self.member) self.generation = Math.max(self.generation, status.generation + 1);
+        const owner = owners.learn({ ...status, silentMs: Math.max(status.silentMs, LOST_AFTER_MS + 1) });
+        if (!owner) continue;
+        owner.watermark = status.watermark;
+        for (const data of saved.get(owner.boot)?.values() ?? []) {
+          owner.revision = Math.max(owner.revision, data.revision);
+          if (owners.keeps(owner, data.kind, data.publications)) clients.replace(owner, data);
+        }
+      }
+    },
+  };
+}

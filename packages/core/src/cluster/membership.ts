@@ -1,0 +1,107 @@
+import type { Context } from "../context.ts";
+import { hashText, mix } from "../hash.ts";
+import { LOST_AFTER_MS, ORPHAN_SILENT_MS, STATUS_TIMEOUT_MS } from "../limits.ts";
+import type { Owners } from "./owners.ts";
+import type { NodeState, Reach } from "./vitals.ts";
+
+export type Membership = ReturnType<typeof createMembership>;
+
+/** Another member, as this node's own link to it shows it. */
+export interface Peer {
+  readonly id: string;
+  readonly hash: number;
+  readonly addedAtMs: number;
+  /** From its last message. */
+  boot: number | undefined;
+  state: NodeState | undefined;
+  /** Status requests that have failed in a row. */
+  failures: number;
+  /** The last of them found no listener. */
+  refusing: boolean;
+  /** At this time it held nothing that this node lacks, or it was not running. */
+  accountedAtMs: number;
+  outOfTouch: boolean;
+}
+
+export function newPeer(id: string, nowMs: number): Peer {
+  return {
+    id,
+    hash: hashText(id),
+    addedAtMs: nowMs,
+    boot: undefined,
+    state: undefined,
+    failures: 0,
+    refusing: false,
+    accountedAtMs: nowMs,
+    outOfTouch: false,
+  };
+}
+
+/** Whether calls can be forwarded to it. One lost message does not move its clients. */
+function isServing({ state, refusing, failures }: Peer): boolean {
+  return (state === "ready" || state === "uninformed") && !refusing && failures < 2;
+}
+
+/** The other members: which one a heartbeat client belongs to, and whether this node is in touch with them all. */
+export function createMembership({ clock, bus, self, vitals }: Context, peers: Map<string, Peer>, owners: Owners) {
+  const selfHash = hashText(self.member);
+
+  /** Updates what is known of one peer, and tells whether it is silent. */
+  function account(peer: Peer, nowMs: number): boolean {
+    const owner = owners.newestOf(peer.id);
+    const heard = owner !== undefined && !owner.lost;
+    const absent = !heard && (peer.refusing || owner?.fate === "goodbye");
+    peer.accountedAtMs = absent ? nowMs : Math.max(peer.accountedAtMs, owner?.syncedAtMs ?? peer.addedAtMs);
+    const lagMs = nowMs - peer.accountedAtMs;
+    peer.outOfTouch = lagMs >= LOST_AFTER_MS && (heard || lagMs < ORPHAN_SILENT_MS);
+    return !heard && !absent && lagMs >= LOST_AFTER_MS;
+  }
+
+  return {
+    peers: peers as ReadonlyMap<string, Peer>,
+
+    setMembers(members: readonly string[]): void {
+      for (const member of peers.keys()) {
+        if (members.includes(member)) continue;
+        peers.delete(member);
+        bus.emit("PeerRemoved", { member });
+      }
+      for (const member of members) {
+        if (member !== self.member && !peers.has(member)) peers.set(member, newPeer(member, clock.nowMs()));
+      }
+    },
+
+    /** Rendezvous hashing over the serving members, so a member's loss moves only its own clients. */
+    responsibleFor(tag: string): string {
+      const tagHash = hashText(tag);
+      let best = self.member;
+      let bestScore = vitals.leaving ? Number.NEGATIVE_INFINITY : mix(selfHash, tagHash);
+      for (const peer of peers.values()) {
+        const score = mix(peer.hash, tagHash);
+        if (!isServing(peer) || score < bestScore || (score === bestScore && peer.id < best)) continue;
+        best = peer.id;
+        bestScore = score;
+      }
+      return best;
+    },
+
+    isOutOfTouch: (member: string): boolean => peers.get(member)?.outOfTouch ?? false,
+
+    assess(): Reach {
+      const nowMs = clock.nowMs();
+      const reach = { degraded: false, behind: false, peerBehind: false, unsure: false };
+      let silent = 0;
+      for (const peer of peers.values()) {
+        if (account(peer, nowMs)) silent++;
+        reach.behind ||= peer.outOfTouch;
+      }
+      for (const owner of owners.all()) {
+        if (owner === self || owner.expired) continue;
+        reach.peerBehind ||= owner.behind && !owner.lost;
+        reach.unsure ||= owner.lost ? owner.watermark < owner.revision : nowMs - owner.syncedAtMs > STATUS_TIMEOUT_MS;
+      }
+      reach.degraded = 2 * silent >= peers.size + 1;
+      return reach;
+    },
+  };
+}

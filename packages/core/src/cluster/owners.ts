@@ -1,0 +1,185 @@
+import type { Context } from "../context.ts";
+import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, TOMBSTONE_MS } from "../limits.ts";
+import { beatTiming } from "../naming/beat-timing.ts";
+import type { ClientKind } from "../naming/client.ts";
+import type { Clients } from "../naming/clients.ts";
+import type { Publication } from "../naming/model.ts";
+import { FATES, newOwner, type Owner, type OwnerStatus } from "./owner.ts";
+
+export type Owners = ReturnType<typeof createOwners>;
+
+type Identity = Pick<Owner, "member" | "boot" | "generation">;
+
+/** Every owner that this node knows of: who is alive, who is lost, and when a lost one's orphans end. */
+export function createOwners(context: Context, clients: Clients, isMember: (member: string) => boolean) {
+  const { clock, hybrid, log, bus, self, vitals } = context;
+  const byBoot = new Map<number, Owner>([[self.boot, self]]);
+  /** Expired owners that still have heartbeat records, which stay for two of their own intervals. */
+  const lingering = new Set<Owner>();
+
+  /** The highest generation among the other runs of the same member. */
+  function rivalGeneration({ member, boot }: Identity): number {
+    let highest = 0;
+    for (const other of byBoot.values()) {
+      if (other.member === member && other.boot !== boot) highest = Math.max(highest, other.generation);
+    }
+    return highest;
+  }
+
+  const isSuperseded = (owner: Identity) => rivalGeneration(owner) > owner.generation;
+  const isReplaced = (owner: Identity) => !isMember(owner.member) || isSuperseded(owner);
+  const orphanedMs = (owner: Owner) => vitals.deadlineClockMs() - owner.orphanedAtMs;
+
+  /** One that is gone has no clients left. One that is only silent may be cut off and still serving them. */
+  function graceMs(owner: Owner): number {
+    return owner.fate !== "unknown" || isReplaced(owner) ? ORPHAN_GONE_MS : ORPHAN_SILENT_MS;
+  }
+
+  function setDoubt(owner: Owner, upTo: number): void {
+    owner.doubtedUpTo = upTo;
+    bus.emit("OwnerDoubtChanged", { owner });
+  }
+
+  function updateLost(owner: Owner): void {
+    const lost = clock.nowMs() - owner.heardAtMs >= LOST_AFTER_MS || owner.fate === "goodbye" || isSuperseded(owner);
+    if (lost === owner.lost) return;
+    owner.lost = lost;
+    // What a tombstone hid while the owner was away stays hidden, until the owner has probed and restamped it.
+    setDoubt(owner, lost ? Number.POSITIVE_INFINITY : hybrid.stamp());
+    const { member, generation } = owner;
+    if (!lost) log.info({ member, generation }, "A member is back");
+    else if (owner.clients.size > 0) log.warn({ member, generation }, "A member is lost; its records stay as orphans");
+  }
+
+  function keeps(owner: Owner, kind: ClientKind, publications: Iterable<Publication>): boolean {
+    if (!owner.expired || kind === "tombstone") return true;
+    if (kind === "connection") return false;
+    for (const { instances } of publications) {
+      if (instances.some((instance) => orphanedMs(owner) < 2 * beatTiming(instance).intervalMs)) {
+        lingering.add(owner);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  function endOrphans(owner: Owner): void {
+    lingering.delete(owner);
+    for (const client of owner.clients.values()) {
+      if (!keeps(owner, client.kind, client.publications.values())) clients.remove(owner, client.id);
+    }
+  }
+
+  function forget(owner: Owner): void {
+    for (const id of owner.clients.keys()) clients.remove(owner, id);
+    byBoot.delete(owner.boot);
+    lingering.delete(owner);
+  }
+
+  function isDue(owner: Owner): boolean {
+    if (!owner.lost || !vitals.isCalm() || vitals.state === "starting") return false;
+    // Its clients may have moved to a member whose records this node lacks, so it waits for those.
+    return orphanedMs(owner) >= (vitals.behind ? ORPHAN_SILENT_MS : graceMs(owner));
+  }
+
+  function updateSynced(owner: Owner): void {
+    if (owner.goal && owner.watermark >= owner.goal.revision) {
+      owner.syncedAtMs = owner.goal.atMs;
+      owner.goal = undefined;
+    }
+    if (owner.watermark >= owner.revision) owner.syncedAtMs = owner.heardAtMs;
+    else owner.goal ??= { revision: owner.revision, atMs: owner.heardAtMs };
+  }
+
+  function statusOf(owner: Owner): OwnerStatus {
+    const { member, boot, generation, revision, watermark, fate, expired } = owner;
+    const status = { member, boot, generation, revision, watermark, fate, expired, silentMs: 0, orphanedMs: 0 };
+    if (owner === self) return { ...status, pulse: hybrid.stamp(), behind: vitals.behind };
+    const silentMs = clock.nowMs() - owner.heardAtMs;
+    return { ...status, pulse: owner.pulse, behind: owner.behind, silentMs, orphanedMs: orphanedMs(owner) };
+  }
+
+  /** Takes in news of an owner, first-hand or not. Returns nothing for this node and for one long forgotten. */
+  function learn(status: OwnerStatus): Owner | undefined {
+    if (status.boot === self.boot) return undefined;
+    let owner = byBoot.get(status.boot);
+    if (!owner) {
+      if (status.silentMs >= TOMBSTONE_MS && isReplaced(status)) return undefined;
+      owner = { ...newOwner(status), expired: status.expired };
+      byBoot.set(owner.boot, owner);
+    }
+    owner.generation = Math.max(owner.generation, status.generation);
+    const orphanedAtMs = vitals.deadlineClockMs() - status.orphanedMs;
+    if (status.pulse === owner.pulse) {
+      // Time in transit only makes an age look smaller, so taking the larger cannot creep from node to node.
+      owner.orphanedAtMs = Math.min(owner.orphanedAtMs, orphanedAtMs);
+      if (FATES.indexOf(status.fate) > FATES.indexOf(owner.fate)) owner.fate = status.fate;
+    } else if (status.pulse > owner.pulse) {
+      owner.pulse = status.pulse;
+      owner.heardAtMs = Math.max(owner.heardAtMs, clock.nowMs() - status.silentMs);
+      owner.orphanedAtMs = orphanedAtMs;
+      owner.revision = Math.max(owner.revision, status.revision);
+      owner.behind = status.behind;
+      owner.fate = status.fate;
+      if (owner.expired && !status.expired && status.orphanedMs < graceMs(owner)) {
+        // The copy has been emptied, so all of it must be fetched again.
+        Object.assign(owner, { expired: false, watermark: 0, lane: undefined });
+      }
+    }
+    updateLost(owner);
+    return owner;
+  }
+
+  return {
+    all: (): IterableIterator<Owner> => byBoot.values(),
+    get: (boot: number): Owner | undefined => byBoot.get(boot),
+    statuses: (): OwnerStatus[] => [...byBoot.values()].map(statusOf),
+    statusOf,
+    learn,
+    rivalGeneration,
+    /** Whether a record of this owner belongs here, which after its deadline few do. */
+    keeps,
+
+    /** A member's latest run. */
+    newestOf(member: string): Owner | undefined {
+      let newest: Owner | undefined;
+      for (const owner of byBoot.values()) {
+        if (owner.member !== member) continue;
+        if (!newest || (owner.generation - newest.generation || owner.pulse - newest.pulse) > 0) newest = owner;
+      }
+      return newest;
+    },
+
+    /** Drops what a checkpoint brought back. */
+    forgetLost(): void {
+      for (const owner of byBoot.values()) if (owner.lost) forget(owner);
+    },
+
+    /** Notes who has fallen silent, and how far each copy has caught up. */
+    observe(): void {
+      for (const owner of byBoot.values()) {
+        if (owner === self) continue;
+        updateLost(owner);
+        updateSynced(owner);
+      }
+      if (!vitals.isCalm()) setDoubt(self, hybrid.stamp());
+    },
+
+    expire(): void {
+      for (const owner of byBoot.values()) {
+        if (!owner.expired && isDue(owner)) {
+          owner.expired = true;
+          const before = owner.clients.size;
+          endOrphans(owner);
+          const { member, generation } = owner;
+          const clients = before - owner.clients.size;
+          if (clients > 0) log.warn({ member, generation, clients }, "A lost member's orphans have ended");
+        } else if (lingering.has(owner)) {
+          endOrphans(owner);
+        } else if (owner.lost && clock.nowMs() - owner.heardAtMs >= TOMBSTONE_MS && vitals.isCalm()) {
+          if (isReplaced(owner)) forget(owner);
+        }
+      }
+    },
+  };
+}

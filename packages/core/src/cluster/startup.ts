@@ -1,0 +1,85 @@
+import type { Context } from "../context.ts";
+import { ORPHAN_SILENT_MS, START_ALONE_AFTER_MS } from "../limits.ts";
+import type { Membership, Peer } from "./membership.ts";
+import type { OwnerStatus } from "./owner.ts";
+import type { Owners } from "./owners.ts";
+import type { NodeState } from "./vitals.ts";
+
+export type Startup = ReturnType<typeof createStartup>;
+
+/** What a peer holds, and so what this node must hold to have its snapshot. */
+interface Target {
+  informed: boolean;
+  statuses: OwnerStatus[];
+}
+
+/** Decides when a node that has just started may serve, and when it may answer "empty". */
+export function createStartup(context: Context, owners: Owners, membership: Membership, onServing: () => void) {
+  const { clock, log, bus, self, vitals } = context;
+  const startedAtMs = clock.nowMs();
+  const targets = new Map<Peer, Target>();
+  let checkpointDropped = false;
+
+  function isMet({ statuses }: Target): boolean {
+    return statuses.every(({ boot, watermark, expired }) => {
+      const owner = owners.get(boot);
+      return !owner || owner === self || owner.watermark >= watermark || (expired && !owner.expired);
+    });
+  }
+
+  function enter(state: "uninformed" | "ready"): void {
+    const wasStarting = vitals.state === "starting";
+    vitals.enter(state);
+    if (state === "ready") {
+      vitals.informed = true;
+      targets.clear();
+      bus.emit("NodeInformed", undefined);
+    } else {
+      log.warn(
+        {},
+        "Some members do not answer. Serving, but failing queries for services that this node does not hold",
+      );
+    }
+    if (wasStarting) onServing();
+  }
+
+  function check(): void {
+    if (vitals.informed || vitals.leaving) return;
+    const peers = [...membership.peers.values()];
+    const answering = [...targets].filter(([peer]) => peer.failures === 0 && peers.includes(peer));
+    const met = answering.filter(([, target]) => isMet(target));
+    const hasSnapshot = met.some(([, target]) => target.informed);
+    const nobodyKnowsMore = peers.every((peer) => peer.refusing || met.some(([other]) => other === peer));
+    const waitedMs = clock.nowMs() - startedAtMs;
+    // By now a running node would have ended the silent members' orphans too.
+    const silentOnesExpired = waitedMs >= ORPHAN_SILENT_MS && !vitals.degraded;
+    if (hasSnapshot || nobodyKnowsMore || silentOnesExpired) enter("ready");
+    else if (vitals.state === "starting" && waitedMs >= START_ALONE_AFTER_MS && met.length === answering.length)
+      enter("uninformed");
+  }
+
+  bus.on("OwnerPulled", check);
+
+  return {
+    check,
+
+    heardFrom(peer: Peer, state: NodeState, statuses: OwnerStatus[]): void {
+      if (vitals.informed) return;
+      const informed = state === "ready";
+      if (informed && vitals.state === "starting" && !checkpointDropped) {
+        checkpointDropped = true;
+        owners.forgetLost();
+      }
+      // The target stays where it first was, or a busy cluster would outrun it for ever.
+      const earlier = targets.get(peer);
+      const first = new Map(
+        earlier?.informed === informed ? earlier.statuses.map((one) => [one.boot, one.watermark]) : [],
+      );
+      const capped = statuses.map((one) => ({
+        ...one,
+        watermark: Math.min(one.watermark, first.get(one.boot) ?? one.watermark),
+      }));
+      targets.set(peer, { informed, statuses: capped });
+    },
+  };
+}

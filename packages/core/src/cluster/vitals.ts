@@ -1,0 +1,126 @@
+import type { Clock } from "../clock.ts";
+import { CATCH_UP_MS, DISTRUST_CLOSES_MS, ORPHAN_SILENT_MS, PAUSE_MS, READ_SOCKETS_MS } from "../limits.ts";
+import type { Log } from "../log.ts";
+
+/**
+ * `uninformed` serves without having reached its peers, so it never answers "empty". `leaving` hands its clients
+ * over, and `stopped` is its goodbye.
+ */
+export type NodeState = "starting" | "uninformed" | "ready" | "leaving" | "stopped";
+
+/** How well this node hears the other members. */
+export interface Reach {
+  /** At least half of the members are silent. */
+  degraded: boolean;
+  /** Some member may hold records that this node lacks. */
+  behind: boolean;
+  /** Some member says that of itself. */
+  peerBehind: boolean;
+  /** Some owner has not been heard from just now, and its records have not ended. */
+  unsure: boolean;
+}
+
+const NEVER = Number.NEGATIVE_INFINITY;
+
+/** This node's own condition, and what it may conclude from silence in that condition. */
+export class Vitals {
+  /** It has learnt what the cluster holds. */
+  informed = false;
+  readonly #clock: Clock;
+  readonly #log: Log;
+  #state: NodeState = "starting";
+  #reach: Reach = { degraded: false, behind: false, peerBehind: false, unsure: false };
+  #lookedAtMs: number;
+  #stoodStillMs = 0;
+  #resumedAtMs = NEVER;
+  #troubledAtMs = NEVER;
+
+  constructor(clock: Clock, log: Log) {
+    this.#clock = clock;
+    this.#log = log;
+    this.#lookedAtMs = clock.nowMs();
+  }
+
+  get state(): NodeState {
+    return this.#state;
+  }
+
+  get leaving(): boolean {
+    return this.#state === "leaving" || this.#state === "stopped";
+  }
+
+  get degraded(): boolean {
+    return this.#reach.degraded;
+  }
+
+  get behind(): boolean {
+    return this.#reach.behind;
+  }
+
+  enter(state: NodeState): void {
+    this.#look();
+    this.#state = state;
+  }
+
+  /** Call it every tick: a longer gap counts as a pause. */
+  update(reach: Reach): void {
+    this.#look();
+    if (reach.degraded && !this.degraded) this.#log.warn({}, "Degraded: at least half of the members are silent");
+    if (!reach.degraded && this.degraded) this.#log.info({}, "No longer degraded");
+    this.#reach = reach;
+  }
+
+  /** The time that orphans' deadlines run on. It stands still while this node is starting, paused or degraded. */
+  deadlineClockMs(): number {
+    return this.#look() - this.#stoodStillMs;
+  }
+
+  /** The time since `atMs`, or since this node's last pause if that is less: a pause renews every lease. */
+  awakeSinceMs(atMs: number): number {
+    return this.#look() - Math.max(atMs, this.#resumedAtMs);
+  }
+
+  /** After a pause, how much longer clients' calls should wait to show whether their callers have left. */
+  holdCallsMs(): number {
+    return Math.max(0, READ_SOCKETS_MS - this.awakeSinceMs(NEVER));
+  }
+
+  /** It is neither paused nor degraded, and has had time to catch up since it was. */
+  isCalm(): boolean {
+    return this.#look() - this.#troubledAtMs >= CATCH_UP_MS;
+  }
+
+  /** Whether a closed connection shows that its client is gone, and not that it fled from this node. */
+  trustsCloses(): boolean {
+    return this.#look() - this.#troubledAtMs >= DISTRUST_CLOSES_MS && !this.leaving;
+  }
+
+  mayMissRecords(): boolean {
+    return this.#reach.behind || this.#reach.unsure || !this.informed || !this.isCalm();
+  }
+
+  /**
+   * Whether to delete an own record whose client has been silent since `sinceMs`. The client may have moved to a
+   * node that someone cannot hear, so this waits until all members are in touch, but not for ever.
+   */
+  mayRemove(sinceMs: number, graceMs: number): boolean {
+    const silentMs = this.awakeSinceMs(sinceMs);
+    if (silentMs < graceMs) return false;
+    return silentMs >= ORPHAN_SILENT_MS || (this.isCalm() && !this.#reach.behind && !this.#reach.peerBehind);
+  }
+
+  /** Reads the clock. Any caller may be the first to run after a pause, so each one checks for it. */
+  #look(): number {
+    const nowMs = this.#clock.nowMs();
+    const gapMs = nowMs - this.#lookedAtMs;
+    this.#lookedAtMs = nowMs;
+    const paused = gapMs > PAUSE_MS && this.#state !== "starting";
+    if (paused || this.degraded || this.#state === "starting") this.#stoodStillMs += gapMs;
+    if (paused || this.degraded) this.#troubledAtMs = nowMs;
+    if (paused) {
+      this.#resumedAtMs = nowMs;
+      this.#log.warn({ pausedMs: Math.round(gapMs) }, "This node was paused; renewing every lease");
+    }
+    return nowMs;
+  }
+}

@@ -1,0 +1,132 @@
+import type { Membership, Peer } from "../cluster/membership.ts";
+import type { Owner } from "../cluster/owner.ts";
+import type { Owners } from "../cluster/owners.ts";
+import type { Context } from "../context.ts";
+import { FORWARD_TIMEOUT_MS, STATUS_TIMEOUT_MS, TRANSFER_TIMEOUT_MS } from "../limits.ts";
+import type {
+  PeerFailure,
+  PeerRequest,
+  PeerResponse,
+  PeerTransport,
+  RequestBody,
+  ResponseBody,
+  Sender,
+} from "./messages.ts";
+
+export type Exchange = ReturnType<typeof createExchange>;
+
+export interface Answer {
+  owner: Owner;
+  sender: Sender;
+  body: ResponseBody;
+}
+
+interface Parts {
+  transport: PeerTransport;
+  owners: Owners;
+  membership: Membership;
+  saveGeneration: (generation: number) => void;
+}
+
+const TIMEOUTS_MS = {
+  status: STATUS_TIMEOUT_MS,
+  batch: TRANSFER_TIMEOUT_MS,
+  pull: TRANSFER_TIMEOUT_MS,
+  forward: FORWARD_TIMEOUT_MS,
+};
+
+/** Leaves room for the answer's way back, and for the clocks' difference. */
+const LATE_MARGIN_MS = 500;
+
+/** What all peer messages share: who sent them, what they prove of the sender, and whether they come too late. */
+export function createExchange(context: Context, { transport, owners, membership, saveGeneration }: Parts) {
+  const { clock, hybrid, log, bus, self, vitals } = context;
+  const lastRejections = new WeakMap<Peer, string>();
+
+  function sender(): Sender {
+    const { member, boot, generation, revision } = self;
+    return { member, boot, generation, revision, clock: hybrid.stamp(), behind: vitals.behind, state: vitals.state };
+  }
+
+  /** A node that lost its disk starts at generation 1, and learns here that it has run before. */
+  function moveAbove(generation: number): void {
+    if (generation < self.generation) return;
+    self.generation = generation + 1;
+    saveGeneration(self.generation);
+    const cause = "Its data folder is new, or two nodes share one --advertise";
+    log.warn(
+      { generation: self.generation },
+      `Peers know a later run of this member, so it moved above that. ${cause}`,
+    );
+  }
+
+  function heard(peer: Peer, from: Sender): Owner | undefined {
+    const { member, boot, generation, revision, behind, state } = from;
+    const fate = state === "stopped" ? "goodbye" : "unknown";
+    const ages = { silentMs: 0, orphanedMs: 0, expired: false };
+    const owner = owners.learn({
+      member,
+      boot,
+      generation,
+      revision,
+      behind,
+      fate,
+      watermark: 0,
+      pulse: from.clock,
+      ...ages,
+    });
+    if (owner?.pulse !== from.clock) return owner;
+    peer.state = state;
+    if (peer.boot !== boot) {
+      Object.assign(peer, { boot, failures: 0, refusing: false });
+      bus.emit("PeerReturned", { member });
+    }
+    return owner;
+  }
+
+  function read(peer: Peer, { sender, body }: PeerResponse): Answer | PeerFailure {
+    hybrid.observe(sender.clock);
+    const wrongNode = sender.member === peer.id ? undefined : `The node at that address calls itself ${sender.member}.`;
+    const rejection = wrongNode ?? (body.kind === "rejected" ? body.reason : undefined);
+    if (rejection && rejection !== lastRejections.get(peer))
+      log.warn({ member: peer.id, reason: rejection }, "A peer rejects this node's requests");
+    if (rejection) lastRejections.set(peer, rejection);
+    if (wrongNode || owners.rivalGeneration(sender) >= sender.generation) return "silent";
+    if (body.kind === "rejected") moveAbove(body.generation);
+    const owner = heard(peer, sender);
+    return owner ? { owner, sender, body } : "silent";
+  }
+
+  function admit({ sender, body }: PeerRequest): Owner | ResponseBody {
+    const reject = (reason: string, generation = 0): ResponseBody => ({ kind: "rejected", reason, generation });
+    const peer = membership.peers.get(sender.member);
+    if (!peer) return reject(`${sender.member} is not among the members of ${self.member}.`);
+    const ageMs = hybrid.nowMs() - sender.clock;
+    hybrid.observe(sender.clock);
+    const rival = owners.rivalGeneration(sender);
+    if (rival >= sender.generation) return reject(`Generation ${rival} of ${sender.member} is known already.`, rival);
+    // Its sender has given up, as after this node's pause. If its clock was only behind, the answer corrects it.
+    if (ageMs > TIMEOUTS_MS[body.kind] - LATE_MARGIN_MS) return reject("");
+    return heard(peer, sender) ?? reject("It has this node's boot id.");
+  }
+
+  return {
+    moveAbove,
+
+    ask(peer: Peer, body: RequestBody, done: (answer: Answer | PeerFailure) => void): void {
+      const sentAtMs = clock.nowMs();
+      const timeoutMs = TIMEOUTS_MS[body.kind];
+      transport.send(peer.id, { sender: sender(), body }, timeoutMs, (outcome) => {
+        // After a pause an old answer may be read before its timer fires, and it proves nothing about now.
+        const stale = clock.nowMs() - sentAtMs > timeoutMs + LATE_MARGIN_MS || membership.peers.get(peer.id) !== peer;
+        done(stale ? "silent" : typeof outcome === "string" ? outcome : read(peer, outcome));
+      });
+    },
+
+    answer(request: PeerRequest, handle: (from: Owner, request: PeerRequest) => ResponseBody): PeerResponse {
+      const admitted = admit(request);
+      const body = "kind" in admitted ? admitted : handle(admitted, request);
+      return { sender: sender(), body };
+    },
+  };
+}

@@ -1,0 +1,110 @@
+import type { Membership, Peer } from "../cluster/membership.ts";
+import type { Context } from "../context.ts";
+import { DelayTaskEngine } from "../delay-task-engine.ts";
+import {
+  BATCH_BYTES,
+  LANE_BACKLOG_MAX,
+  LANE_REST_MS,
+  LANE_RETRY_MAX_MS,
+  LANE_RETRY_MS,
+  VERIFY_INTERVAL_MS,
+} from "../limits.ts";
+import { type Client, readChanges, textBytes } from "../naming/client.ts";
+import type { Exchange } from "./exchange.ts";
+
+export type Lanes = ReturnType<typeof createLanes>;
+
+/** A client that one peer has yet to hear of. It becomes a CHANGE or a DELETE by what the record is when it runs. */
+type DistroDelayTask = Client["id"];
+
+interface Backlog {
+  peer: Peer;
+  tasks: Set<DistroDelayTask>;
+  verify: boolean;
+}
+
+/** Sends this node's changes: per peer one lane, with one batch in flight, so a slow peer delays no other. */
+export function createLanes({ clock, log, bus, self }: Context, membership: Membership, exchange: Exchange) {
+  /** Per peer, the `base` of its next batch. */
+  const bases = new WeakMap<Peer, number>();
+  let verifyDueMs = clock.nowMs() + VERIFY_INTERVAL_MS;
+
+  const engine = new DelayTaskEngine<string, Backlog>(clock, log, {
+    merge,
+    run: (_member, backlog, done) => send(backlog, done),
+    restMs: () => LANE_REST_MS,
+    retryMs: { first: LANE_RETRY_MS, max: LANE_RETRY_MAX_MS },
+  });
+
+  function merge(earlier: Backlog, later: Backlog): Backlog {
+    for (const task of later.tasks) earlier.tasks.add(task);
+    earlier.verify ||= later.verify;
+    if (earlier.tasks.size > LANE_BACKLOG_MAX) {
+      // The peer sees the gap in the lane, and pulls what differs.
+      earlier.tasks.clear();
+      bases.set(earlier.peer, self.revision);
+    }
+    return earlier;
+  }
+
+  /** Leaves one batch's worth of tasks in the backlog, and returns the others. */
+  function cut({ tasks }: Backlog): Set<DistroDelayTask> {
+    const rest = new Set<DistroDelayTask>();
+    let bytes = 0;
+    // Tombstones go last, so that none arrives before the registration that it was written for.
+    for (const tombstones of [false, true]) {
+      for (const id of tasks) {
+        const client = self.clients.get(id);
+        if ((client?.kind === "tombstone") !== tombstones) continue;
+        if (bytes >= BATCH_BYTES) rest.add(id);
+        bytes += client?.bytes ?? textBytes(id);
+      }
+    }
+    for (const id of rest) tasks.delete(id);
+    return rest;
+  }
+
+  function send(backlog: Backlog, done: (succeeded: boolean) => void): void {
+    const { peer, verify } = backlog;
+    const rest = cut(backlog);
+    const complete = rest.size === 0;
+    if (!complete) engine.add(peer.id, { peer, tasks: rest, verify });
+    const { revision } = self;
+    const digests = complete && verify ? self.digests.slice() : undefined;
+    const changes = readChanges(self, backlog.tasks);
+    exchange.ask(peer, { kind: "batch", ...changes, base: bases.get(peer) ?? 0, complete, digests }, (answer) => {
+      const applied = typeof answer !== "string" && answer.body.kind === "batch";
+      if (applied) bases.set(peer, Math.max(bases.get(peer) ?? 0, revision));
+      done(applied);
+    });
+  }
+
+  function queue(tasks: DistroDelayTask[], verify: boolean): void {
+    for (const peer of membership.peers.values()) {
+      // A new peer has missed whatever came before this change.
+      if (!bases.has(peer)) bases.set(peer, self.revision - tasks.length);
+      engine.add(peer.id, { peer, tasks: new Set(tasks), verify });
+    }
+  }
+
+  function changed({ client }: { client: Client }): void {
+    if (client.owner === self) queue([client.id], false);
+  }
+
+  bus.on("ClientChanged", changed);
+  bus.on("ClientDisconnect", changed);
+  bus.on("PeerReturned", ({ member }) => engine.retryNow(member));
+  bus.on("PeerRemoved", ({ member }) => engine.remove(member));
+
+  return {
+    /** Whether every peer that answers has all of this node's changes. */
+    isFlushed: (): boolean =>
+      [...membership.peers.values()].every((peer) => peer.failures > 0 || !engine.isBusy(peer.id)),
+
+    tick(): void {
+      if (clock.nowMs() < verifyDueMs) return;
+      verifyDueMs = clock.nowMs() + VERIFY_INTERVAL_MS;
+      queue([], true);
+    },
+  };
+}

@@ -1,0 +1,84 @@
+import type { Owner, OwnerStatus } from "../cluster/owner.ts";
+import type { NodeState } from "../cluster/vitals.ts";
+import type { ErrorCode } from "../errors.ts";
+import type { Changes, ClientSyncData } from "../naming/client.ts";
+import type { HeartbeatCall, HeartbeatResult } from "../naming/heartbeats.ts";
+
+/** Heads every message. Whatever the message says of the sender's own records was true at `revision`. */
+export interface Sender extends Pick<Owner, "member" | "boot" | "generation" | "revision" | "behind"> {
+  /** Its hybrid clock. */
+  clock: number;
+  state: NodeState;
+}
+
+/** A place in the order of (bucket, id). The id "" is the start of its bucket. */
+export interface Cursor {
+  bucket: number;
+  id: string;
+}
+
+/** CHANGE, DELETE and VERIFY: the next batch in the sender's lane. */
+export interface Batch extends Changes {
+  /** The sender's revision when it read the last batch that was acknowledged, or when it dropped its backlog. */
+  base: number;
+  /** It empties the lane, so the sender's revision is a watermark. */
+  complete: boolean;
+  digests: Int32Array | undefined;
+}
+
+/** QUERY asks for one owner's buckets that differ from `digests`. SNAPSHOT has none, and asks for them all. */
+export interface Pull {
+  boot: number;
+  digests: Int32Array | undefined;
+  /** For records unchanged since this revision, the id is enough. */
+  since: number;
+  after: Cursor;
+}
+
+/** All that the sender holds in `buckets`, from the request's cursor up to `next`. */
+export interface Chunk {
+  owner: OwnerStatus;
+  buckets: number[];
+  changed: ClientSyncData[];
+  unchanged: string[];
+  next: Cursor | undefined;
+}
+
+export type RequestBody =
+  | { kind: "status" }
+  | ({ kind: "batch" } & Batch)
+  | ({ kind: "pull" } & Pull)
+  | { kind: "forward"; call: HeartbeatCall };
+
+export type ResponseBody =
+  | { kind: "status"; owners: OwnerStatus[] }
+  | { kind: "batch" }
+  | ({ kind: "pull" } & Chunk)
+  | ({ kind: "forward"; result: HeartbeatResult } & Changes)
+  /** A forwarded call was refused for a reason that its client must hear. */
+  | { kind: "error"; code: ErrorCode; message: string }
+  /** The request had no effect. A `generation` above 0 is one that the requester must move above. */
+  | { kind: "rejected"; reason: string; generation: number };
+
+export interface PeerRequest {
+  sender: Sender;
+  body: RequestBody;
+}
+
+export interface PeerResponse {
+  sender: Sender;
+  body: ResponseBody;
+}
+
+/** `refused` proves that nothing listens there. `silent` is every other failure, which proves nothing. */
+export type PeerFailure = "refused" | "silent";
+
+export interface PeerTransport {
+  /** Calls `done` exactly once, within about `timeoutMs`, and never synchronously. */
+  send(
+    member: string,
+    request: PeerRequest,
+    timeoutMs: number,
+    done: (outcome: PeerResponse | PeerFailure) => void,
+  ): void;
+}

@@ -1,0 +1,71 @@
+import type { Membership, Peer } from "../cluster/membership.ts";
+import type { Owner } from "../cluster/owner.ts";
+import type { Owners } from "../cluster/owners.ts";
+import type { Context } from "../context.ts";
+import { readChunk } from "./chunks.ts";
+import type { Exchange } from "./exchange.ts";
+import type { Cursor, Pull, ResponseBody } from "./messages.ts";
+import type { Replica } from "./replica.ts";
+
+export type Pulls = ReturnType<typeof createPulls>;
+
+interface Parts {
+  owners: Owners;
+  membership: Membership;
+  exchange: Exchange;
+  replica: Replica;
+}
+
+/**
+ * QUERY and SNAPSHOT: fetches one owner's records from any peer that holds them. It fills a starting node, a gap in
+ * a lane, a damaged copy, and the copy of an owner that this node cannot reach.
+ */
+export function createPulls({ log, bus }: Context, { owners, membership, exchange, replica }: Parts) {
+  const running = new Set<Owner>();
+
+  /** Records unchanged since revision `since` are taken to be right. A failure is left for the next status to retry. */
+  function pull(owner: Owner, source: Peer, since = owner.watermark): void {
+    if (running.has(owner)) return;
+    running.add(owner);
+    const { boot, expired, watermark: startedAt } = owner;
+    const snapshot = owner.clients.size === 0;
+
+    function step(after: Cursor, watermark: number): void {
+      const digests = snapshot ? undefined : owner.digests.slice();
+      exchange.ask(source, { kind: "pull", boot, digests, since, after }, (answer) => {
+        const chunk = typeof answer !== "string" && answer.body.kind === "pull" ? answer.body : undefined;
+        const copyWasReset = owners.get(boot) !== owner || owner.expired !== expired || owner.watermark < startedAt;
+        // A source whose orphans have ended lacks records that this node may still need.
+        if (typeof answer === "string" || !chunk || copyWasReset || (chunk.owner.expired && !expired)) {
+          running.delete(owner);
+          return;
+        }
+        owner.revision = Math.max(owner.revision, chunk.owner.revision);
+        replica.applyChunk(owner, chunk, after, answer.owner === owner);
+        // Each chunk was read at its own moment, and only what all of them cover is complete.
+        const covered = Math.min(watermark, chunk.owner.watermark);
+        if (chunk.next) return step(chunk.next, covered);
+        replica.advance(owner, covered);
+        running.delete(owner);
+        bus.emit("OwnerPulled", { owner });
+      });
+    }
+    step({ bucket: 0, id: "" }, Number.POSITIVE_INFINITY);
+  }
+
+  bus.on("ClientVerifyFailed", ({ owner }) => {
+    const source = membership.peers.get(owner.member);
+    log.warn({ member: owner.member }, "The copy of a member's records differs from its digests; repairing it");
+    if (source) pull(owner, source, 0);
+  });
+
+  return {
+    pull,
+
+    answer(request: Pull): ResponseBody {
+      const owner = owners.get(request.boot);
+      if (!owner) return { kind: "rejected", reason: "", generation: 0 };
+      return { kind: "pull", owner: owners.statusOf(owner), ...readChunk(owner, request) };
+    },
+  };
+}

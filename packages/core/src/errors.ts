@@ -1,0 +1,11 @@
+export type ErrorCode = "invalid_argument" | "limit_exceeded" | "not_found" | "unavailable" | "unimplemented";
+
+/** A refusal meant for the caller: a code for programs, and the cause for people. */
+export class ApiError extends Error {
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string) {
+    super(message);
+    this.code = code;
+  }
+}

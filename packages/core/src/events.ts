@@ -1,0 +1,31 @@
+import type { Owner } from "./cluster/owner.ts";
+import type { Client } from "./naming/client.ts";
+import type { Subscription } from "./naming/connection.ts";
+import type { Publication, ServiceKey } from "./naming/model.ts";
+
+/** What happens on a node. Local and replicated changes raise the same events. */
+export interface Events {
+  /** A client has a new or changed publication. */
+  ClientRegisterService: { client: Client; publication: Publication };
+  ClientDeregisterService: { client: Client; publication: Publication };
+  /** Follows the events above once per change, if the client still has a publication. */
+  ClientChanged: { client: Client };
+  /** Takes its place if the client has none left, and so no record. */
+  ClientDisconnect: { client: Client };
+  ClientSubscribeService: { subscription: Subscription };
+  ClientUnsubscribeService: { subscription: Subscription };
+  /** The service's list may differ from before. */
+  ServiceChanged: { service: ServiceKey };
+  ServiceSubscribed: { subscription: Subscription };
+  /** This node's copy of an owner's records does not match that owner's digests. */
+  ClientVerifyFailed: { owner: Owner };
+  /** Tombstones now hide more or fewer of some owner's records. */
+  OwnerDoubtChanged: { owner: Owner };
+  /** A member is in touch again, or has restarted. */
+  PeerReturned: { member: string };
+  PeerRemoved: { member: string };
+  /** This node holds more of some owner's changes, after a QUERY or SNAPSHOT. */
+  OwnerPulled: { owner: Owner };
+  /** This node has learnt what the cluster holds, and may answer "empty". */
+  NodeInformed: undefined;
+}

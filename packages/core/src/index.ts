@@ -1,0 +1,16 @@
+export type { Clock } from "./clock.ts";
+export type { CheckpointSlice } from "./cluster/checkpoint.ts";
+export { FATES, type OwnerStatus } from "./cluster/owner.ts";
+export type { NodeState } from "./cluster/vitals.ts";
+export { DelayTaskEngine } from "./delay-task-engine.ts";
+export type * from "./distro/messages.ts";
+export { ApiError, type ErrorCode } from "./errors.ts";
+export { createEventBus, type EventBus } from "./event-bus.ts";
+export * as limits from "./limits.ts";
+export { beatTiming } from "./naming/beat-timing.ts";
+export { BUCKETS, type Changes, type ClientSyncData } from "./naming/client.ts";
+export type { Connection, Link, PushMessage } from "./naming/connection.ts";
+export type { Filter, ServiceInfo } from "./naming/directory.ts";
+export type { HeartbeatCall, HeartbeatResult } from "./naming/heartbeats.ts";
+export * from "./naming/model.ts";
+export { createNode, type Node } from "./node.ts";

@@ -1,0 +1,86 @@
+import type { Owner } from "../cluster/owner.ts";
+import { hashNumber, hashText, mix } from "../hash.ts";
+import type { Publication, ServiceKey } from "./model.ts";
+
+/** A tombstone is a record like a client's, so that it replicates like one. Its one instance is only an address. */
+export type ClientKind = "connection" | "heartbeat" | "tombstone";
+
+/** One owner's record of one client. It exists while the client has a publication. */
+export interface Client {
+  readonly owner: Owner;
+  readonly id: string;
+  readonly kind: ClientKind;
+  readonly bucket: number;
+  /** The owner's revision at this record's last change. */
+  revision: number;
+  readonly publications: Map<ServiceKey, Publication>;
+  /** The XOR of its publications' hashes. */
+  contentHash: number;
+  /** An upper bound of its size on the wire. */
+  bytes: number;
+}
+
+/** A record as it travels to peers and into the checkpoint. */
+export interface ClientSyncData {
+  id: string;
+  kind: ClientKind;
+  revision: number;
+  publications: Publication[];
+}
+
+/** Records as they are now, and the ids of those that no longer exist. */
+export interface Changes {
+  changed: ClientSyncData[];
+  deleted: string[];
+}
+
+export const BUCKETS = 256;
+const TOMBSTONE_BUCKETS = 32;
+const FIELD_BYTES = 48;
+
+export function toSyncData({ id, kind, revision, publications }: Client): ClientSyncData {
+  return { id, kind, revision, publications: [...publications.values()] };
+}
+
+export function readChanges(owner: Owner, ids: Iterable<string>): Changes {
+  const changes: Changes = { changed: [], deleted: [] };
+  for (const id of ids) {
+    const client = owner.clients.get(id);
+    if (client) changes.changed.push(toSyncData(client));
+    else changes.deleted.push(id);
+  }
+  return changes;
+}
+
+/** Tombstones take the last buckets, so that a snapshot brings a registration before what hides the old one. */
+export function bucketOf(id: string, kind: ClientKind): number {
+  const hash = hashText(id) >>> 0;
+  const clientBuckets = BUCKETS - TOMBSTONE_BUCKETS;
+  return kind === "tombstone" ? clientBuckets + (hash % TOMBSTONE_BUCKETS) : hash % clientBuckets;
+}
+
+/** The record's share of its bucket's digest. */
+export function digestOf(client: Client): number {
+  return hashNumber(client.revision, hashText(client.id, client.contentHash));
+}
+
+export function hashPublication({ service, instances, stamp, claimed, orphan }: Publication): number {
+  let hash = mix(hashNumber(claimed, hashNumber(stamp, hashText(service))), Number(orphan));
+  for (const { ip, port, cluster, id, weight, healthy, enabled, metadata } of instances) {
+    hash = hashText(metadata, hashText(id, hashText(cluster, hashText(ip, hash))));
+    hash = mix(hashNumber(weight, hash), port * 4 + Number(healthy) * 2 + Number(enabled));
+  }
+  return hash;
+}
+
+export function textBytes(text: string): number {
+  return Buffer.byteLength(text) + FIELD_BYTES;
+}
+
+export function publicationBytes({ service, instances }: Publication): number {
+  let bytes = textBytes(service);
+  for (const { ip, cluster, id, metadata } of instances) {
+    bytes += textBytes(metadata) + Buffer.byteLength(ip) + Buffer.byteLength(id) + cluster.length;
+  }
+  return bytes;
+}

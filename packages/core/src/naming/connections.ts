@@ -1,0 +1,228 @@
+import type { Context } from "../context.ts";
+import { ORPHAN_GONE_MS, PROBE_AFTER_MS, PROBE_TIMEOUT_MS, PUSH_STALL_MS } from "../limits.ts";
+import type { Clients } from "./clients.ts";
+import type { Connection, Link, Subscription } from "./connection.ts";
+import type { Directory, ServiceInfo } from "./directory.ts";
+import type { Address, Instance, Publication, ServiceKey } from "./model.ts";
+import type { Push } from "./push.ts";
+import { tombstoneStamp } from "./service.ts";
+import type { ServiceIndex } from "./service-index.ts";
+import type { Tombstones } from "./tombstones.ts";
+
+export type Connections = ReturnType<typeof createConnections>;
+
+interface Parts {
+  clients: Clients;
+  index: ServiceIndex;
+  directory: Directory;
+  tombstones: Tombstones;
+  push: Push;
+  nextRequestId: () => string;
+}
+
+/** The life of connection clients: what they register and subscribe to, and when they count as dead. */
+export function createConnections(context: Context, parts: Parts) {
+  const { clock, hybrid, log, bus, self, vitals } = context;
+  const { clients, index, directory, tombstones, push, nextRequestId } = parts;
+  const open = new Map<string, Connection>();
+  /** The records of closed connections that stay listed for now, and since when. */
+  const orphans = new Map<string, number>();
+  const newTombstones = new Set<ServiceKey>();
+
+  bus.on("ClientRegisterService", ({ client, publication }) => {
+    if (client.kind === "tombstone") newTombstones.add(publication.service);
+  });
+
+  function publicationsOf(id: string): Publication[] {
+    return [...(self.clients.get(id)?.publications.values() ?? [])];
+  }
+
+  function flagAsOrphans(id: string): void {
+    for (const held of publicationsOf(id))
+      if (!held.orphan) clients.publish(id, "connection", { ...held, orphan: true });
+  }
+
+  function isUnderTombstone({ service: key, instances, stamp }: Publication): boolean {
+    const service = index.get(key);
+    return service?.tombstones !== undefined && instances.some((one) => tombstoneStamp(service, one) > stamp);
+  }
+
+  /** `clientDied` means that the client closed the connection or failed its probe. */
+  function end(connection: Connection, clientDied: boolean): void {
+    if (!open.delete(connection.id)) return;
+    for (const subscription of connection.subscriptions.values())
+      bus.emit("ClientUnsubscribeService", { subscription });
+    connection.subscriptions.clear();
+    if (!self.clients.has(connection.id)) return;
+    // A client also closes its connection to leave a node that is paused, cut off or shutting down.
+    if (clientDied && vitals.trustsCloses()) {
+      clients.remove(self, connection.id);
+    } else {
+      flagAsOrphans(connection.id);
+      orphans.set(connection.id, clock.nowMs());
+    }
+  }
+
+  function evict(connection: Connection, clientDied: boolean, reason: string): void {
+    log.info({ connection: connection.id, reason }, "Closing a client's connection");
+    end(connection, clientDied);
+    connection.link.close(reason);
+  }
+
+  function setSlot(
+    connection: Connection,
+    service: ServiceKey,
+    instances: readonly Instance[],
+    named: Address[],
+  ): void {
+    const { id } = connection;
+    if (!open.has(id)) return;
+    const before = clients.own(id, service)?.instances ?? [];
+    const stamp = hybrid.stamp();
+    if (instances.length === 0) clients.withdraw(id, service);
+    else clients.publish(id, "connection", { service, instances, stamp, claimed: 0, orphan: vitals.leaving });
+    tombstones.supersede(service, distinctAddresses([...instances, ...before, ...named]), id, stamp);
+  }
+
+  function doubtThoseUnderTombstones(): void {
+    for (const service of newTombstones) {
+      for (const [client, publication] of index.get(service)?.publishers ?? []) {
+        const connection = client.owner === self ? open.get(client.id) : undefined;
+        if (!connection || !isUnderTombstone(publication)) continue;
+        connection.doubted = true;
+        // The answer to an earlier probe may have been sent before the tombstone was written.
+        if (connection.probe) connection.probe.requestId = sendProbe(connection);
+      }
+    }
+    newTombstones.clear();
+  }
+
+  function sendProbe(connection: Connection): string {
+    const requestId = nextRequestId();
+    connection.link.probe(requestId);
+    return requestId;
+  }
+
+  function checkLiveness(connection: Connection): void {
+    const { probe, heardAtMs, stalledSinceMs } = connection;
+    if (probe && vitals.awakeSinceMs(probe.sentAtMs) >= PROBE_TIMEOUT_MS) {
+      connection.probe = undefined;
+      if (heardAtMs <= probe.sentAtMs) evict(connection, true, "It did not answer a probe.");
+    } else if (stalledSinceMs !== undefined && vitals.awakeSinceMs(stalledSinceMs) >= PUSH_STALL_MS) {
+      evict(connection, false, `It acknowledged no push for ${PUSH_STALL_MS / 1000} s.`);
+    } else if (!probe && (connection.doubted || vitals.awakeSinceMs(heardAtMs) >= PROBE_AFTER_MS)) {
+      connection.probe = { requestId: sendProbe(connection), sentAtMs: clock.nowMs() };
+    }
+  }
+
+  return {
+    all: (): IterableIterator<Connection> => open.values(),
+
+    /** The id must be new: it also names the client's record. */
+    open(id: string, link: Link): Connection {
+      const connection: Connection = {
+        id,
+        link,
+        heardAtMs: clock.nowMs(),
+        probe: undefined,
+        doubted: false,
+        subscriptions: new Map(),
+        unacked: new Map(),
+        stalledSinceMs: undefined,
+      };
+      open.set(id, connection);
+      return connection;
+    },
+
+    /** Call it for every request. */
+    heard(connection: Connection): void {
+      connection.heardAtMs = clock.nowMs();
+    },
+
+    acked(connection: Connection, requestId: string, succeeded: boolean): void {
+      if (!open.has(connection.id)) return;
+      connection.heardAtMs = clock.nowMs();
+      push.acked(connection, requestId, succeeded);
+      if (requestId !== connection.probe?.requestId) return;
+      connection.probe = undefined;
+      if (!connection.doubted) return;
+      connection.doubted = false;
+      for (const held of publicationsOf(connection.id).filter(isUnderTombstone)) {
+        clients.publish(connection.id, "connection", { ...held, stamp: hybrid.stamp() });
+      }
+    },
+
+    closedByClient: (connection: Connection): void => end(connection, true),
+
+    /** Closes a connection whose client may be well, so that its instances stay listed while it reconnects. */
+    dismiss(connection: Connection, reason: string): void {
+      if (!open.has(connection.id)) return;
+      end(connection, false);
+      connection.link.close(reason);
+    },
+
+    /** Replaces all that the connection holds for the service. */
+    register(connection: Connection, service: ServiceKey, instances: readonly Instance[]): void {
+      setSlot(connection, service, instances, []);
+    },
+
+    /** Empties the connection's slot. `address` also removes what the client registered before it reconnected. */
+    deregister(connection: Connection, service: ServiceKey, address: Address | undefined): void {
+      setSlot(connection, service, [], address ? [address] : []);
+    },
+
+    /** If this node does not know the service it throws, but keeps the subscription and pushes once it does. */
+    subscribe(connection: Connection, service: ServiceKey, clusters: string): ServiceInfo {
+      if (open.has(connection.id)) {
+        const subscription = connection.subscriptions.get(service) ?? newSubscription(connection, service);
+        subscription.clusters = clusters;
+        connection.subscriptions.set(service, subscription);
+        bus.emit("ClientSubscribeService", { subscription });
+      }
+      const hosts = directory.hosts(service, { clusters, healthyOnly: false });
+      return { service, clusters, hosts, stamp: directory.nextStamp(service) };
+    },
+
+    unsubscribe(connection: Connection, service: ServiceKey): void {
+      const subscription = connection.subscriptions.get(service);
+      connection.subscriptions.delete(service);
+      if (subscription) bus.emit("ClientUnsubscribeService", { subscription });
+    },
+
+    /** Before a shutdown, tells the peers that these clients are about to move. */
+    flagAllAsOrphans(): void {
+      for (const id of open.keys()) flagAsOrphans(id);
+    },
+
+    tick(): void {
+      doubtThoseUnderTombstones();
+      for (const connection of open.values()) {
+        if (connection.unacked.size > 0) push.retryOverdue(connection);
+        checkLiveness(connection);
+      }
+      for (const [id, sinceMs] of orphans) {
+        if (!vitals.mayRemove(sinceMs, ORPHAN_GONE_MS)) break;
+        orphans.delete(id);
+        clients.remove(self, id);
+      }
+    },
+  };
+}
+
+function newSubscription(connection: Connection, service: ServiceKey): Subscription {
+  return {
+    connection,
+    service,
+    clusters: "",
+    sent: undefined,
+    inFlight: undefined,
+    dirty: false,
+    failures: 0,
+    cancelTimer: undefined,
+  };
+}
+
+function distinctAddresses(addresses: Address[]): Address[] {
+  if (addresses.length < 2) return addresses;
+  return [...new Map(addresses.map((one) => [`${one.ip}:${one.port} ${one.cluster}`, one])).values()];
+}

@@ -1,0 +1,101 @@
+import type { Context } from "../context.ts";
+import { ApiError } from "../errors.ts";
+import { FILTERS_CACHED_MAX, PUSH_AFTER_SUBSCRIBE_MS } from "../limits.ts";
+import type { Instance, ServiceKey } from "./model.ts";
+import type { ServiceIndex } from "./service-index.ts";
+
+export type Directory = ReturnType<typeof createDirectory>;
+
+export interface Filter {
+  /** A comma list as the client sent it, since it is part of the client's cache key. "" means all. */
+  clusters: string;
+  healthyOnly: boolean;
+}
+
+/** An answer for a consumer. */
+export interface ServiceInfo {
+  service: ServiceKey;
+  clusters: string;
+  /** The same array until the service changes, so an adapter encodes it once. */
+  hosts: readonly Instance[];
+  /** SDKs ignore a list whose stamp does not rise. */
+  stamp: number;
+}
+
+/** The push that follows a subscribe must outrank any stamp that the subscriber's last node gave it. */
+const STAMP_LEAD_MAX_MS = PUSH_AFTER_SUBSCRIBE_MS / 2;
+
+/** Answers consumers: the filtered lists, and their stamps. */
+export function createDirectory({ hybrid, vitals }: Context, index: ServiceIndex) {
+  const filtered = new WeakMap<readonly Instance[], Map<string, readonly Instance[]>>();
+  /** Only of services whose last stamp the clock has yet to pass. */
+  const stamps = new Map<ServiceKey, { stamp: number; list: readonly Instance[] }>();
+
+  function knows(service: ServiceKey): boolean {
+    return vitals.informed || index.list(service).length > 0;
+  }
+
+  function unknown(subject: string): ApiError {
+    const cause = `This node has not reached its peers since it started, so it does not know ${subject}.`;
+    return new ApiError("unavailable", `${cause} Ask another node, or try again.`);
+  }
+
+  /** Every instance of the service, disabled ones too. */
+  function instances(service: ServiceKey): readonly Instance[] {
+    if (!knows(service)) throw unknown("whether this service has instances");
+    return index.list(service);
+  }
+
+  function hosts(service: ServiceKey, { clusters, healthyOnly }: Filter): readonly Instance[] {
+    const list = instances(service);
+    if (list.length === 0) return list;
+    const cache = filtered.get(list) ?? new Map<string, readonly Instance[]>();
+    const key = healthyOnly ? `${clusters} healthy` : clusters;
+    const cached = cache.get(key);
+    if (cached) return cached;
+    const wanted = new Set(clusters.split(",").flatMap((name) => name.trim() || []));
+    const selected = list.filter(
+      ({ enabled, healthy, cluster }) =>
+        enabled && (healthy || !healthyOnly) && (wanted.size === 0 || wanted.has(cluster)),
+    );
+    if (cache.size >= FILTERS_CACHED_MAX) cache.clear();
+    filtered.set(list, cache.set(key, selected));
+    return selected;
+  }
+
+  function stamp(service: ServiceKey, mustRise: boolean): number {
+    const nowMs = Math.floor(hybrid.nowMs());
+    const list = index.list(service);
+    const last = stamps.get(service);
+    // Over 1,000 queries a second would run the stamps away from the clock, and an unchanged list needs no new one.
+    if (!mustRise && last?.list === list && last.stamp >= nowMs + STAMP_LEAD_MAX_MS / 2) return last.stamp;
+    const next = Math.max(nowMs, (last?.stamp ?? 0) + 1);
+    hybrid.observe(next - STAMP_LEAD_MAX_MS);
+    stamps.set(service, { stamp: next, list });
+    return next;
+  }
+
+  return {
+    knows,
+    instances,
+    hosts,
+    nextStamp: (service: ServiceKey) => stamp(service, true),
+
+    query(service: ServiceKey, filter: Filter): ServiceInfo {
+      return { service, clusters: filter.clusters, hosts: hosts(service, filter), stamp: stamp(service, false) };
+    },
+
+    /** One page of a group's service names. Page 0 counts as page 1, which Dubbo depends on. */
+    serviceNames(namespace: string, group: string, pageNo: number, pageSize: number) {
+      if (!vitals.informed) throw unknown("which services exist");
+      const names = index.names(namespace, group);
+      const start = (Math.max(1, pageNo) - 1) * pageSize;
+      return { count: names.length, names: names.slice(start, start + pageSize) };
+    },
+
+    tick(): void {
+      const nowMs = Math.floor(hybrid.nowMs());
+      for (const [service, last] of stamps) if (last.stamp < nowMs) stamps.delete(service);
+    },
+  };
+}

@@ -1,0 +1,164 @@
+import type { Membership } from "../cluster/membership.ts";
+import type { Owners } from "../cluster/owners.ts";
+import type { Context } from "../context.ts";
+import { BEAT_AFTER_DEREGISTER_MS, HAND_OVER_MS, ORPHAN_SILENT_MS } from "../limits.ts";
+import { type BeatTiming, beatTiming, DEFAULT_BEAT_TIMING } from "./beat-timing.ts";
+import type { Clients } from "./clients.ts";
+import { hostAndPort, type Instance, type Publication, type ServiceKey } from "./model.ts";
+import { ANY_CLUSTER, isHidden, newestContent, tombstoneStamp } from "./service.ts";
+import type { ServiceIndex } from "./service-index.ts";
+import type { Tombstones } from "./tombstones.ts";
+
+export type Heartbeats = ReturnType<typeof createHeartbeats>;
+
+/** A call by or about a heartbeat client. A light beat and a deregistration use only the instance's ip and port. */
+export interface HeartbeatCall {
+  kind: "register" | "deregister" | "full-beat" | "light-beat";
+  service: ServiceKey;
+  instance: Instance;
+}
+
+export interface HeartbeatResult {
+  /** False for a beat whose instance is not registered. */
+  found: boolean;
+  intervalMs: number;
+}
+
+/** This node's charge of one heartbeat client's instance of one service. */
+interface Lease {
+  readonly clientId: string;
+  readonly service: ServiceKey;
+  timing: BeatTiming;
+  beatAtMs: number;
+  /** The member that the last beat came through, and how many more must before that counts as its habit. */
+  via: string;
+  beatsUntilHabit: number;
+  handedOverAtMs: number;
+}
+
+interface Parts {
+  clients: Clients;
+  index: ServiceIndex;
+  tombstones: Tombstones;
+  owners: Owners;
+  membership: Membership;
+}
+
+const BEATS_FOR_HABIT = 2;
+
+const leaseKey = (clientId: string, service: ServiceKey) => `${clientId} ${service}`;
+const instanceOf = (publication: Publication) => publication.instances[0] as Instance;
+
+/** The life of heartbeat clients. A node takes charge of one when a call for it arrives, never because a hash moved. */
+export function createHeartbeats(context: Context, { clients, index, tombstones, owners, membership }: Parts) {
+  const { clock, hybrid, self, vitals } = context;
+  const leases = new Map<string, Lease>();
+
+  /** Every owner's publication of this client that no tombstone hides. */
+  function visibleCopies(clientId: string, key: ServiceKey): Publication[] {
+    const service = index.get(key);
+    const copies: Publication[] = [];
+    for (const owner of owners.all()) {
+      const client = owner.clients.get(clientId);
+      const copy = client?.publications.get(key);
+      if (service && client && copy && !isHidden(service, client, copy, instanceOf(copy))) copies.push(copy);
+    }
+    return copies;
+  }
+
+  function renew(clientId: string, service: ServiceKey, via: string, changedTo?: Instance): HeartbeatResult {
+    const key = leaseKey(clientId, service);
+    const timing = DEFAULT_BEAT_TIMING;
+    const lease = leases.get(key) ?? {
+      clientId,
+      service,
+      timing,
+      beatAtMs: 0,
+      via,
+      beatsUntilHabit: 0,
+      handedOverAtMs: 0,
+    };
+    leases.set(key, lease);
+    if (changedTo) lease.timing = beatTiming(changedTo);
+    lease.beatAtMs = clock.nowMs();
+    lease.beatsUntilHabit = lease.via === via ? lease.beatsUntilHabit - 1 : BEATS_FOR_HABIT;
+    lease.via = via;
+    return { found: true, intervalMs: lease.timing.intervalMs };
+  }
+
+  function claim(clientId: string, service: ServiceKey, instance: Instance, stamp: number, via: string) {
+    const publication = { service, instances: [instance], stamp, claimed: hybrid.stamp(), orphan: false };
+    clients.publish(clientId, "heartbeat", publication);
+    return renew(clientId, service, via, instance);
+  }
+
+  function release(clientId: string, service: ServiceKey): void {
+    leases.delete(leaseKey(clientId, service));
+    clients.withdraw(clientId, service);
+  }
+
+  function beat(clientId: string, { kind, service, instance }: HeartbeatCall, via: string): HeartbeatResult {
+    const copies = visibleCopies(clientId, service);
+    const newest = newestContent(copies);
+    if (newest) {
+      const inCharge =
+        newest === clients.own(clientId, service) && copies.every((one) => one.claimed <= newest.claimed);
+      if (inCharge && !newest.orphan && instanceOf(newest).healthy) return renew(clientId, service, via);
+      return claim(clientId, service, { ...instanceOf(newest), healthy: true }, newest.stamp, via);
+    }
+    const indexed = index.get(service);
+    const deregistered = indexed ? tombstoneStamp(indexed, { ...instance, cluster: ANY_CLUSTER }) : 0;
+    const result = { found: false, intervalMs: DEFAULT_BEAT_TIMING.intervalMs };
+    // The beat may have been on its way when the provider deregistered. "Not found" would make it register again.
+    if (hybrid.nowMs() - deregistered < BEAT_AFTER_DEREGISTER_MS) return { ...result, found: kind === "full-beat" };
+    // With the lowest stamp that is still listed, it yields to any real call that this node has not heard of yet.
+    return kind === "full-beat" ? claim(clientId, service, instance, deregistered, via) : result;
+  }
+
+  function check(lease: Lease): void {
+    const { clientId, service, timing } = lease;
+    const own = clients.own(clientId, service) as Publication;
+    const silentMs = vitals.awakeSinceMs(lease.beatAtMs);
+    const overdue = silentMs >= Math.min(2 * timing.intervalMs, timing.unhealthyAfterMs);
+    if (!overdue && !own.orphan && !index.get(service)?.tombstones) return;
+
+    const copies = visibleCopies(clientId, service);
+    const successors = copies.filter((copy) => copy.claimed > own.claimed);
+    const superseded = !copies.includes(own) || (successors.length > 0 && silentMs >= 2 * timing.intervalMs);
+    const handedOver = own.orphan && vitals.mayRemove(lease.handedOverAtMs, HAND_OVER_MS);
+    if (handedOver || vitals.mayRemove(lease.beatAtMs, timing.removeAfterMs)) {
+      release(clientId, service);
+    } else if (superseded && !own.orphan) {
+      // Deleting it at once would drop the provider on a node that has yet to receive the newer record.
+      lease.handedOverAtMs = clock.nowMs();
+      clients.publish(clientId, "heartbeat", { ...own, orphan: true });
+    } else if (silentMs >= timing.unhealthyAfterMs && instanceOf(own).healthy) {
+      const beatsElsewhere = own.orphan && successors.some((copy) => instanceOf(copy).healthy);
+      const cutOff = vitals.degraded || (lease.beatsUntilHabit <= 0 && membership.isOutOfTouch(lease.via));
+      if (beatsElsewhere || (cutOff && silentMs < ORPHAN_SILENT_MS)) return;
+      clients.publish(clientId, "heartbeat", { ...own, instances: [{ ...instanceOf(own), healthy: false }] });
+    }
+  }
+
+  return {
+    /** Handles a call here. `via` is the member that the client sent it to. */
+    handle(call: HeartbeatCall, via = self.member): HeartbeatResult {
+      const { kind, service, instance } = call;
+      const clientId = `${hostAndPort(instance)}#true`;
+      if (kind === "full-beat" || kind === "light-beat") return beat(clientId, call, via);
+      const stamp = hybrid.stamp();
+      if (kind === "register") {
+        const result = claim(clientId, service, instance, stamp, via);
+        tombstones.supersede(service, [instance], clientId, stamp);
+        return result;
+      }
+      release(clientId, service);
+      tombstones.write(service, { ...instance, cluster: ANY_CLUSTER }, stamp);
+      return { found: true, intervalMs: DEFAULT_BEAT_TIMING.intervalMs };
+    },
+
+    tick(): void {
+      for (const lease of leases.values()) check(lease);
+    },
+  };
+}

@@ -1,0 +1,139 @@
+import type { Context } from "../context.ts";
+import { DelayTaskEngine } from "../delay-task-engine.ts";
+import {
+  PUSH_ACK_TIMEOUT_MS,
+  PUSH_AFTER_SUBSCRIBE_MS,
+  PUSH_REST_MAX_MS,
+  PUSH_REST_MIN_MS,
+  PUSH_RETRY_MAX_MS,
+  PUSH_RETRY_MS,
+} from "../limits.ts";
+import type { Connection, PushMessage, Subscription } from "./connection.ts";
+import type { Directory } from "./directory.ts";
+import { type Instance, type ServiceKey, sameInstances } from "./model.ts";
+
+export type Push = ReturnType<typeof createPush>;
+
+/** Who is due a service's list. */
+type PushDelayTask = "all" | Set<Subscription>;
+
+function mergeTasks(earlier: PushDelayTask, later: PushDelayTask): PushDelayTask {
+  if (earlier === "all" || later === "all") return "all";
+  for (const subscription of later) earlier.add(subscription);
+  return earlier;
+}
+
+/** Keeps the subscriber index, and brings each subscriber its service's current list. */
+export function createPush({ clock, log, bus }: Context, directory: Directory, nextRequestId: () => string) {
+  const subscribers = new Map<ServiceKey, Set<Subscription>>();
+  const engine = new DelayTaskEngine<ServiceKey, PushDelayTask>(clock, log, {
+    merge: mergeTasks,
+    run(service, task, done) {
+      if (directory.knows(service)) pushRound(service, task);
+      done(true);
+    },
+    restMs: (costMs) => Math.min(PUSH_REST_MAX_MS, Math.max(PUSH_REST_MIN_MS, 4 * costMs)),
+    retryMs: { first: PUSH_RETRY_MS, max: PUSH_RETRY_MAX_MS },
+  });
+
+  function pushRound(service: ServiceKey, task: PushDelayTask): void {
+    const current = subscribers.get(service);
+    if (!current) return;
+    const sentAtMs = clock.nowMs();
+    const stamp = directory.nextStamp(service);
+    const byClusters = new Map<string, { message: PushMessage; equals: Map<readonly Instance[], boolean> }>();
+
+    for (const subscription of task === "all" ? current : task) {
+      if (!current.has(subscription)) continue;
+      subscription.dirty = subscription.inFlight !== undefined;
+      if (subscription.dirty) continue;
+
+      const { clusters, connection, sent } = subscription;
+      let group = byClusters.get(clusters);
+      if (!group) {
+        const hosts = directory.hosts(service, { clusters, healthyOnly: false });
+        group = { message: { service, clusters, hosts, stamp, requestId: nextRequestId() }, equals: new Map() };
+        byClusters.set(clusters, group);
+      }
+      const { message, equals } = group;
+      subscription.sent = message.hosts;
+      if (sent) {
+        // A client that moves between owners changes records but not the list, and nobody needs to hear of that.
+        if (!equals.has(sent)) equals.set(sent, sameInstances(sent, message.hosts));
+        if (equals.get(sent)) continue;
+      }
+      subscription.inFlight = { requestId: message.requestId, sentAtMs };
+      connection.unacked.set(message.requestId, subscription);
+      connection.stalledSinceMs ??= sentAtMs;
+      connection.link.push(message);
+    }
+  }
+
+  function queue(subscription: Subscription): void {
+    engine.add(subscription.service, new Set([subscription]));
+  }
+
+  function pushAgainAfter(subscription: Subscription, delayMs: number): void {
+    subscription.cancelTimer?.();
+    subscription.cancelTimer = clock.after(delayMs, () => {
+      subscription.cancelTimer = undefined;
+      subscription.sent = undefined;
+      queue(subscription);
+    });
+  }
+
+  function settle(subscription: Subscription, requestId: string, delivered: boolean): void {
+    subscription.connection.unacked.delete(requestId);
+    subscription.inFlight = undefined;
+    if (delivered) {
+      subscription.failures = 0;
+      if (subscription.dirty) queue(subscription);
+    } else {
+      pushAgainAfter(subscription, Math.min(PUSH_RETRY_MAX_MS, PUSH_RETRY_MS * 2 ** subscription.failures++));
+    }
+  }
+
+  bus.on("ClientSubscribeService", ({ subscription }) => {
+    const { service } = subscription;
+    subscribers.set(service, (subscribers.get(service) ?? new Set<Subscription>()).add(subscription));
+    bus.emit("ServiceSubscribed", { subscription });
+  });
+  bus.on("ClientUnsubscribeService", ({ subscription }) => {
+    const { service, connection, inFlight } = subscription;
+    subscription.cancelTimer?.();
+    if (inFlight) connection.unacked.delete(inFlight.requestId);
+    if (connection.unacked.size === 0) connection.stalledSinceMs = undefined;
+    subscribers.get(service)?.delete(subscription);
+    if (subscribers.get(service)?.size === 0) subscribers.delete(service);
+  });
+  bus.on("ServiceSubscribed", ({ subscription }) => {
+    subscription.sent = undefined;
+    queue(subscription);
+    // A client that came from a node whose clock ran ahead ignores the first push, but not this one.
+    pushAgainAfter(subscription, PUSH_AFTER_SUBSCRIBE_MS);
+  });
+  bus.on("ServiceChanged", ({ service }) => {
+    if (subscribers.has(service)) engine.add(service, "all");
+  });
+  bus.on("NodeInformed", () => {
+    for (const service of subscribers.keys()) engine.add(service, "all");
+  });
+
+  return {
+    subscribersOf: (service: ServiceKey): ReadonlySet<Subscription> => subscribers.get(service) ?? new Set(),
+
+    acked(connection: Connection, requestId: string, succeeded: boolean): void {
+      const subscription = connection.unacked.get(requestId);
+      if (subscription) settle(subscription, requestId, succeeded);
+      // Any ack, even a late one, shows that the client still reads its stream.
+      connection.stalledSinceMs = connection.unacked.size > 0 ? clock.nowMs() : undefined;
+    },
+
+    retryOverdue(connection: Connection): void {
+      for (const [requestId, subscription] of connection.unacked) {
+        const waitedMs = clock.nowMs() - (subscription.inFlight?.sentAtMs ?? 0);
+        if (waitedMs >= PUSH_ACK_TIMEOUT_MS) settle(subscription, requestId, false);
+      }
+    },
+  };
+}

@@ -1,0 +1,93 @@
+import type { Context } from "../context.ts";
+import type { Events } from "../events.ts";
+import { hostAndPort, type Instance, type ServiceKey, serviceKey } from "./model.ts";
+import { buildList, type Service } from "./service.ts";
+
+export type ServiceIndex = ReturnType<typeof createServiceIndex>;
+
+const NO_INSTANCES: readonly Instance[] = [];
+
+/** The publisher index: which records speak of each service, and the list that follows from them. */
+export function createServiceIndex({ bus }: Context) {
+  const services = new Map<ServiceKey, Service>();
+  const withTombstones = new Map<ServiceKey, Service>();
+
+  // The change itself drops the cached list, so no query can see the old one while a push waits.
+  function changed(key: ServiceKey, service: Service): void {
+    service.list = undefined;
+    bus.emit("ServiceChanged", { service: key });
+  }
+
+  function add({ client, publication }: Events["ClientRegisterService"]): void {
+    const key = publication.service;
+    const service = services.get(key) ?? { publishers: new Map(), tombstones: undefined, list: undefined };
+    services.set(key, service);
+    if (client.kind === "tombstone") {
+      const address = hostAndPort(publication.instances[0] as Instance);
+      service.tombstones ??= new Map();
+      service.tombstones.set(address, (service.tombstones.get(address) ?? new Map()).set(client, publication));
+      withTombstones.set(key, service);
+    } else {
+      service.publishers.set(client, publication);
+    }
+    changed(key, service);
+  }
+
+  function remove({ client, publication }: Events["ClientDeregisterService"]): void {
+    const key = publication.service;
+    const service = services.get(key);
+    if (!service) return;
+    if (client.kind === "tombstone") {
+      const address = hostAndPort(publication.instances[0] as Instance);
+      const atAddress = service.tombstones?.get(address);
+      atAddress?.delete(client);
+      if (atAddress?.size === 0) service.tombstones?.delete(address);
+      if (service.tombstones?.size === 0) {
+        service.tombstones = undefined;
+        withTombstones.delete(key);
+      }
+    } else {
+      service.publishers.delete(client);
+    }
+    if (service.publishers.size === 0 && !service.tombstones) services.delete(key);
+    changed(key, service);
+  }
+
+  bus.on("ClientRegisterService", add);
+  bus.on("ClientDeregisterService", remove);
+  bus.on("OwnerDoubtChanged", () => {
+    for (const [key, service] of withTombstones) changed(key, service);
+  });
+
+  /** The same array comes back until the service changes, so callers can cache by its identity. */
+  function list(key: ServiceKey): readonly Instance[] {
+    const service = services.get(key);
+    if (!service) return NO_INSTANCES;
+    service.list ??= buildList(service);
+    return service.list;
+  }
+
+  function hasInstances(key: ServiceKey, service: Service): boolean {
+    return service.tombstones ? list(key).length > 0 : service.publishers.size > 0;
+  }
+
+  return {
+    list,
+    get: (key: ServiceKey): Service | undefined => services.get(key),
+
+    /** Every service that has an instance. */
+    *keys(): Generator<ServiceKey> {
+      for (const [key, service] of services) if (hasInstances(key, service)) yield key;
+    },
+
+    /** The sorted names of one group's services that have an instance. */
+    names(namespace: string, group: string): string[] {
+      const prefix = serviceKey({ namespace, group, name: "" });
+      const names: string[] = [];
+      for (const [key, service] of services) {
+        if (key.startsWith(prefix) && hasInstances(key, service)) names.push(key.slice(prefix.length));
+      }
+      return names.sort();
+    },
+  };
+}

@@ -1,0 +1,67 @@
+import type { Client } from "./client.ts";
+import { type Address, compareInstances, hostAndPort, type Instance, type Publication } from "./model.ts";
+
+/** The cluster of a tombstone that covers every cluster at its ip and port. */
+export const ANY_CLUSTER = "";
+
+/** All records that speak of one service. */
+export interface Service {
+  readonly publishers: Map<Client, Publication>;
+  /** By `ip:port`. Most services have none. */
+  tombstones: Map<string, Map<Client, Publication>> | undefined;
+  /** The last result of `buildList`, until something changes. */
+  list: readonly Instance[] | undefined;
+}
+
+/** The stamp of the latest tombstone at an address, among those stamped up to `limit`; 0 if there is none. */
+export function tombstoneStamp(service: Service, address: Address, limit = Number.POSITIVE_INFINITY): number {
+  let latest = 0;
+  for (const { instances, stamp } of service.tombstones?.get(hostAndPort(address))?.values() ?? []) {
+    const cluster = instances[0]?.cluster;
+    const covers = cluster === ANY_CLUSTER || address.cluster === ANY_CLUSTER || cluster === address.cluster;
+    if (covers && stamp <= limit) latest = Math.max(latest, stamp);
+  }
+  return latest;
+}
+
+/** Tombstones hide older orphans and heartbeat records, but not a connection that its owner vouches for. */
+export function isHidden(service: Service, client: Client, publication: Publication, instance: Instance): boolean {
+  if (!service.tombstones) return false;
+  const vouched = client.kind === "connection" && !publication.orphan;
+  return tombstoneStamp(service, instance, vouched ? client.owner.doubtedUpTo : undefined) > publication.stamp;
+}
+
+/** The publication with the latest content, among several owners' copies of one heartbeat client. */
+export function newestContent(copies: readonly Publication[]): Publication | undefined {
+  let newest = copies[0];
+  for (const copy of copies) {
+    if (!newest || copy.stamp > newest.stamp) newest = copy;
+    else if (copy.stamp === newest.stamp && copy.claimed > newest.claimed) newest = copy;
+  }
+  return newest;
+}
+
+/** One entry for a heartbeat client: the newest content, healthy if any owner that still expects beats says so. */
+function mergeCopies(copies: readonly Publication[]): Instance {
+  const instance = newestContent(copies)?.instances[0] as Instance;
+  if (copies.length === 1) return instance;
+  const tended = copies.filter((copy) => !copy.orphan);
+  const healthy = (tended.length > 0 ? tended : copies).some((copy) => copy.instances[0]?.healthy);
+  return healthy === instance.healthy ? instance : { ...instance, healthy };
+}
+
+/** The service's instances in order, disabled ones too. Instances that are equal in every field appear once. */
+export function buildList(service: Service): Instance[] {
+  const found: Instance[] = [];
+  const heartbeatCopies = new Map<string, Publication[]>();
+  for (const [client, publication] of service.publishers) {
+    for (const instance of publication.instances) {
+      if (isHidden(service, client, publication, instance)) continue;
+      if (client.kind === "connection") found.push(instance);
+      else heartbeatCopies.set(client.id, [...(heartbeatCopies.get(client.id) ?? []), publication]);
+    }
+  }
+  for (const copies of heartbeatCopies.values()) found.push(mergeCopies(copies));
+  found.sort(compareInstances);
+  return found.filter((instance, at) => at === 0 || compareInstances(instance, found[at - 1] as Instance) !== 0);
+}

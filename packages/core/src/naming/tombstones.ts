@@ -1,0 +1,62 @@
+import type { Context } from "../context.ts";
+import { TOMBSTONE_MS, TOMBSTONES_MAX } from "../limits.ts";
+import type { Clients } from "./clients.ts";
+import { type Address, hostAndPort, type ServiceKey } from "./model.ts";
+import type { ServiceIndex } from "./service-index.ts";
+
+export type Tombstones = ReturnType<typeof createTombstones>;
+
+/**
+ * A node may edit only its own records. To make a call count against other owners' records too, it writes a
+ * tombstone, which hides older ones at the same address from every list.
+ */
+export function createTombstones({ clock, self, vitals }: Context, clients: Clients, index: ServiceIndex) {
+  /** In the order of writing, so the first is the oldest. */
+  const writtenAtMs = new Map<string, number>();
+
+  function erase(id: string): void {
+    writtenAtMs.delete(id);
+    clients.remove(self, id);
+  }
+
+  function write(service: ServiceKey, { ip, port, cluster }: Address, stamp: number): void {
+    const id = `tombstone ${ip}:${port} ${cluster} ${service}`;
+    const instances = [{ ip, port, cluster, id: "", weight: 0, healthy: false, enabled: false, metadata: "{}" }];
+    clients.publish(id, "tombstone", { service, instances, stamp, claimed: 0, orphan: false });
+    writtenAtMs.delete(id);
+    writtenAtMs.set(id, clock.nowMs());
+    if (writtenAtMs.size > TOMBSTONES_MAX) erase(writtenAtMs.keys().next().value as string);
+  }
+
+  /** Those of the addresses that a record other than this node's `clientId` holds. */
+  function heldByOthers(service: ServiceKey, addresses: readonly Address[], clientId: string): Address[] {
+    const label = (address: Address) => `${hostAndPort(address)} ${address.cluster}`;
+    const only = addresses.length === 1 ? addresses[0] : undefined;
+    const held = new Set<string>();
+    for (const [client, { instances }] of index.get(service)?.publishers ?? []) {
+      if (client.owner === self && client.id === clientId) continue;
+      for (const instance of instances) {
+        // Nearly every call names one address, and then no label need be built for the others.
+        if (!only || (instance.port === only.port && instance.ip === only.ip)) held.add(label(instance));
+      }
+    }
+    return held.size === 0 ? [] : addresses.filter((address) => held.has(label(address)));
+  }
+
+  return {
+    write,
+
+    /** After a client's call for these addresses, outranks whatever other records of them exist or may exist. */
+    supersede(service: ServiceKey, addresses: readonly Address[], clientId: string, stamp: number): void {
+      const contested = vitals.mayMissRecords() ? addresses : heldByOthers(service, addresses, clientId);
+      for (const address of contested) write(service, address, stamp);
+    },
+
+    tick(): void {
+      for (const [id, atMs] of writtenAtMs) {
+        if (clock.nowMs() - atMs < TOMBSTONE_MS) break;
+        erase(id);
+      }
+    },
+  };
+}

@@ -1,0 +1,138 @@
+import { type Clock, createHybridClock } from "./clock.ts";
+import { createCheckpoint } from "./cluster/checkpoint.ts";
+import { createMembership, type Peer } from "./cluster/membership.ts";
+import { newOwner, type Owner } from "./cluster/owner.ts";
+import { createOwners } from "./cluster/owners.ts";
+import { createStartup } from "./cluster/startup.ts";
+import { Vitals } from "./cluster/vitals.ts";
+import type { Context } from "./context.ts";
+import { createExchange } from "./distro/exchange.ts";
+import { createForwarding } from "./distro/forwarding.ts";
+import { createLanes } from "./distro/lanes.ts";
+import type { PeerRequest, PeerResponse, PeerTransport, ResponseBody } from "./distro/messages.ts";
+import { createPulls } from "./distro/pulls.ts";
+import { createReplica } from "./distro/replica.ts";
+import { createStatuses } from "./distro/statuses.ts";
+import { createEventBus } from "./event-bus.ts";
+import type { Events } from "./events.ts";
+import { TICK_MS } from "./limits.ts";
+import type { Log } from "./log.ts";
+import { createClients } from "./naming/clients.ts";
+import { createConnections } from "./naming/connections.ts";
+import { createDirectory } from "./naming/directory.ts";
+import { createHeartbeats } from "./naming/heartbeats.ts";
+import { createPush } from "./naming/push.ts";
+import { createServiceIndex } from "./naming/service-index.ts";
+import { createTombstones } from "./naming/tombstones.ts";
+
+export interface NodeOptions {
+  identity: Pick<Owner, "member" | "boot" | "generation">;
+  /** Every member's id. A standalone node has none. */
+  members: readonly string[];
+  /** Where the hybrid clock starts: at the wall clock, but above every stamp of earlier runs. */
+  startStampMs: number;
+  clock: Clock;
+  transport: PeerTransport;
+  log: Log;
+  saveGeneration(generation: number): void;
+  /** Called once, when the node may take clients and its peers know that. */
+  onServing(): void;
+}
+
+export type Node = ReturnType<typeof createNode>;
+
+/** Wires up one node's naming state and its part in the cluster. It does nothing until `start`. */
+export function createNode(options: NodeOptions) {
+  const { clock, log, transport, saveGeneration } = options;
+  const self = newOwner(options.identity);
+  const bus = createEventBus<Events>(log);
+  const hybrid = createHybridClock(clock, options.startStampMs);
+  const vitals = new Vitals(clock, log);
+  const context: Context = { clock, hybrid, log, bus, self, vitals };
+  let requestIds = 0;
+  const nextRequestId = () => String(++requestIds);
+
+  const peers = new Map<string, Peer>();
+  const clients = createClients(context);
+  const owners = createOwners(context, clients, (member) => member === self.member || peers.has(member));
+  const membership = createMembership(context, peers, owners);
+  const checkpoint = createCheckpoint(context, clients, owners);
+
+  const index = createServiceIndex(context);
+  const directory = createDirectory(context, index);
+  const push = createPush(context, directory, nextRequestId);
+  const tombstones = createTombstones(context, clients, index);
+  const connections = createConnections(context, { clients, index, directory, tombstones, push, nextRequestId });
+  const heartbeats = createHeartbeats(context, { clients, index, tombstones, owners, membership });
+
+  const exchange = createExchange(context, { transport, owners, membership, saveGeneration });
+  const replica = createReplica(context, clients, owners);
+  const lanes = createLanes(context, membership, exchange);
+  const pulls = createPulls(context, { owners, membership, exchange, replica });
+  const forwarding = createForwarding(context, { membership, exchange, replica, heartbeats });
+  const startup = createStartup(context, owners, membership, () => statuses.announce(options.onServing));
+  const statuses = createStatuses(context, { owners, membership, exchange, pulls, startup });
+
+  membership.setMembers(options.members);
+
+  function handle(from: Owner, { sender, body }: PeerRequest): ResponseBody {
+    switch (body.kind) {
+      case "status":
+        return { kind: "status", owners: owners.statuses() };
+      case "batch":
+        replica.applyBatch(from, body, sender.revision);
+        return { kind: "batch" };
+      case "pull":
+        return pulls.answer(body);
+      case "forward":
+        // It would own the client only until it exits, so the sender had better take it.
+        if (vitals.leaving) return { kind: "rejected", reason: "", generation: 0 };
+        return forwarding.answer(body.call, sender.member);
+      default:
+        return body satisfies never;
+    }
+  }
+
+  function tick(): void {
+    if (vitals.state === "stopped") return;
+    clock.after(TICK_MS, tick);
+    owners.observe();
+    vitals.update(membership.assess());
+    owners.expire();
+    startup.check();
+    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory]) part.tick();
+  }
+
+  return {
+    ...context,
+    owners,
+    membership,
+    checkpoint,
+    index,
+    directory,
+    push,
+    connections,
+    nextRequestId,
+    isFlushed: lanes.isFlushed,
+    heartbeatCall: forwarding.call,
+    receive: (request: PeerRequest): PeerResponse => exchange.answer(request, handle),
+
+    start(): void {
+      statuses.start();
+      tick();
+    },
+
+    /** The first step of a shutdown: gives up its share of the hash, and marks its connections' records as orphans. */
+    leave(done: () => void): void {
+      vitals.enter("leaving");
+      connections.flagAllAsOrphans();
+      statuses.announce(done);
+    },
+
+    /** The last step: says goodbye, so that the peers start its orphans' short deadline. */
+    stop(done: () => void): void {
+      vitals.enter("stopped");
+      statuses.announce(done);
+    },
+  };
+}
