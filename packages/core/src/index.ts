@@ -1,10 +1,10 @@
 export type { Clock } from "./clock.ts";
 export type { CheckpointSlice } from "./cluster/checkpoint.ts";
 export { FATES, type OwnerStatus } from "./cluster/owner.ts";
-export type { NodeState } from "./cluster/vitals.ts";
+export { NODE_STATES } from "./cluster/vitals.ts";
 export { DelayTaskEngine } from "./delay-task-engine.ts";
 export type * from "./distro/messages.ts";
-export { ApiError, type ErrorCode } from "./errors.ts";
+export { ApiError, ERROR_CODES, type ErrorCode } from "./errors.ts";
 export { createEventBus, type EventBus } from "./event-bus.ts";
 export * as limits from "./limits.ts";
 export { beatTiming } from "./naming/beat-timing.ts";

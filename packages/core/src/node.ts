@@ -27,8 +27,6 @@ import { createTombstones } from "./naming/tombstones.ts";
 
 export interface NodeOptions {
   identity: Pick<Owner, "member" | "boot" | "generation">;
-  /** Every member's id. A standalone node has none. */
-  members: readonly string[];
   /** Where the hybrid clock starts: at the wall clock, but above every stamp of earlier runs. */
   startStampMs: number;
   clock: Clock;
@@ -41,7 +39,7 @@ export interface NodeOptions {
 
 export type Node = ReturnType<typeof createNode>;
 
-/** Wires up one node's naming state and its part in the cluster. It does nothing until `start`. */
+/** Wires up one node's naming state and its part in the cluster. Set its members and restore it before `start`. */
 export function createNode(options: NodeOptions) {
   const { clock, log, transport, saveGeneration } = options;
   const self = newOwner(options.identity);
@@ -72,8 +70,6 @@ export function createNode(options: NodeOptions) {
   const forwarding = createForwarding(context, { membership, exchange, replica, heartbeats });
   const startup = createStartup(context, owners, membership, () => statuses.announce(options.onServing));
   const statuses = createStatuses(context, { owners, membership, exchange, pulls, startup });
-
-  membership.setMembers(options.members);
 
   function handle(from: Owner, { sender, body }: PeerRequest): ResponseBody {
     switch (body.kind) {

@@ -1,1 +1,5 @@
+export * as distro from "./gen/distro.ts";
 export { BiRequestStreamClient, BiRequestStreamService, Payload, RequestClient, RequestService } from "./gen/nacos.ts";
+export * as names from "./names.ts";
+export * from "./naming-messages.ts";
+export * from "./payload.ts";

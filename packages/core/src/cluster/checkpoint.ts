@@ -30,13 +30,6 @@ export function createCheckpoint({ bus, self }: Context, clients: Clients, owner
     isDue: (): boolean =>
       unsaved.size > 0 || [...owners.all()].some((one) => one.lost && !one.expired && one.clients.size > 0),
 
-    /** The size of a log that holds each record once. */
-    liveBytes(): number {
-      let bytes = 0;
-      for (const owner of owners.all()) for (const client of owner.clients.values()) bytes += client.bytes;
-      return bytes;
-    },
-
     /** Starts a new log: the next slices hold every record. */
     restart(): void {
       unsaved.clear();

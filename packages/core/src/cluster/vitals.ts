@@ -6,7 +6,8 @@ import type { Log } from "../log.ts";
  * `uninformed` serves without having reached its peers, so it never answers "empty". `leaving` hands its clients
  * over, and `stopped` is its goodbye.
  */
-export type NodeState = "starting" | "uninformed" | "ready" | "leaving" | "stopped";
+export const NODE_STATES = ["starting", "uninformed", "ready", "leaving", "stopped"] as const;
+export type NodeState = (typeof NODE_STATES)[number];
 
 /** How well this node hears the other members. */
 export interface Reach {

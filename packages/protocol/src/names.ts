@@ -1,0 +1,76 @@
+// The rules for names and instance fields, the same on every route. Null, absent and "" all mean "not set".
+import { z } from "zod";
+
+export const DEFAULT_NAMESPACE = "public";
+export const DEFAULT_GROUP = "DEFAULT_GROUP";
+export const DEFAULT_CLUSTER = "DEFAULT";
+/** Counted over keys and values. Dubbo's records outgrow Nacos's 1,024. */
+export const METADATA_LENGTH_MAX = 32 * 1024;
+
+const text = (max: number) =>
+  z
+    .string({ error: (issue) => (issue.input == null ? "is required" : "must be text") })
+    .max(max, `must be at most ${max} characters long`);
+
+const named = (max: number, pattern: RegExp, rule: string, fallback: string) =>
+  text(max)
+    .regex(pattern, `may hold only ${rule}`)
+    .nullish()
+    .transform((value) => value || fallback);
+
+/** Nacos's rule, and no control characters or half surrogates, which would not survive a log or the wire. */
+const PRINTABLE = /^[^\s\p{Cc}\p{Cs}\u4e00-\u9fa5]*$/u;
+const required = (max: number) =>
+  text(max)
+    .min(1, "is required")
+    .regex(PRINTABLE, "may not hold white space, control characters or Chinese characters");
+
+export const namespaceId = named(64, /^[\w-]*$/, "letters, digits, '_' and '-'", DEFAULT_NAMESPACE);
+export const groupName = named(128, /^[\w.:-]*$/, "letters, digits, '_', '-', '.' and ':'", DEFAULT_GROUP);
+export const clusterName = named(64, /^[\w-]*$/, "letters, digits, '_' and '-'", DEFAULT_CLUSTER);
+/** Kept as sent, because it is part of the client's cache key. */
+export const clusterList = named(4096, /^[\w, -]*$/, "a comma list of cluster names", "");
+export const serviceName = required(512).refine(
+  (name) => !name.startsWith("@") && !name.includes("@@"),
+  "may not start with '@' or hold '@@'",
+);
+export const ip = required(128);
+export const instanceId = named(1024, /^[^\p{Cs}]*$/u, "well-formed text", "");
+
+const PORT_RULE = "must be a whole number from 0 to 65535";
+export const port = z
+  .int({ error: (issue) => (issue.input == null ? "is required" : PORT_RULE) })
+  .min(0, PORT_RULE)
+  .max(65_535, PORT_RULE);
+
+/** Gives a JSON object of strings with sorted keys. Zod's own records would drop a key named `__proto__`. */
+export const metadata = z
+  .unknown()
+  .optional()
+  .transform((input, context) => {
+    const refuse = (message: string) => {
+      context.issues.push({ code: "custom", message, input });
+      return z.NEVER;
+    };
+    if (input == null || input === "") return "{}";
+    if (typeof input !== "object" || Array.isArray(input)) return refuse("must be an object");
+    const members: string[] = [];
+    let length = 0;
+    for (const [key, value] of Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1))) {
+      if (value === null) continue;
+      if (typeof value === "object") return refuse("may hold only text, numbers and booleans as values");
+      length += key.length + String(value).length;
+      members.push(`${JSON.stringify(key)}:${JSON.stringify(String(value))}`);
+    }
+    if (length > METADATA_LENGTH_MAX)
+      return refuse(`is ${length} characters long; the limit is ${METADATA_LENGTH_MAX}`);
+    return ["{", members.join(","), "}"].join("");
+  });
+
+/** Names the first field that is wrong, and why. */
+export function describeIssue({ issues: [issue] }: z.ZodError): string {
+  const field = issue?.path.join(".") || "body";
+  return issue?.message === "is required"
+    ? `Param '${field}' is required.`
+    : `Param '${field}' is illegal, it ${issue?.message.replace(/^(Invalid|Too)/, "is wrong: $1")}.`;
+}
