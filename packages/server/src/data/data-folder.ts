@@ -1,0 +1,95 @@
+import { mkdir } from "node:fs/promises";
+import type { Node } from "@muster/core";
+import type { Logger } from "pino";
+import { StartError } from "../options.ts";
+import { checkpointWriter, readCheckpoint } from "./checkpoint-file.ts";
+import { lockFolder } from "./folder-lock.ts";
+import { type NodeFile, readNodeFile, writeNodeFile } from "./node-file.ts";
+
+export type DataFolder = Awaited<ReturnType<typeof openDataFolder>>;
+
+const SAVE_INTERVAL_MS = 2_500;
+const CHECKPOINT_AGE_MAX_MS = 600_000;
+/** Covers the stamps issued between the last save and a crash. */
+const CLOCK_RESERVE_MS = 10_000;
+/** After a clean stop, only stamps that ran ahead of the clock are left to cover. */
+const CLOCK_RESERVE_AT_STOP_MS = 500;
+
+async function beginRun(folder: string, log: Logger) {
+  const last = await readNodeFile(folder, log);
+  const slices = await readCheckpoint(folder, log);
+  const startStampMs = Math.max(Date.now(), last.clockFloorMs);
+  const file: NodeFile = { ...last, generation: last.generation + 1, clockFloorMs: startStampMs + CLOCK_RESERVE_MS };
+  await writeNodeFile(folder, file);
+  return { file, startStampMs, slices: Date.now() - last.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS ? slices : [] };
+}
+
+/** Locks the node's data folder, starts a new generation in it, and keeps its files current while the node runs. */
+export async function openDataFolder(folder: string, log: Logger) {
+  const explain = (error: Error): never => {
+    if (error instanceof StartError) throw error;
+    throw new StartError(`Cannot use the data folder ${folder}: ${error.message}. Check --data-dir.`);
+  };
+  await mkdir(folder, { recursive: true }).catch(explain);
+  const unlock = await lockFolder(folder).catch(explain);
+  const { file, startStampMs, slices } = await beginRun(folder, log).catch((error) => {
+    unlock();
+    return explain(error);
+  });
+
+  let node: Node | undefined;
+  let writeCheckpoint: (() => Promise<void>) | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  let saving = Promise.resolve();
+  let failing = false;
+
+  async function write(reserveMs: number): Promise<void> {
+    try {
+      if (writeCheckpoint) {
+        await writeCheckpoint();
+        file.checkpointAtMs = Date.now();
+      }
+      file.generation = node?.self.generation ?? file.generation;
+      file.clockFloorMs = (node?.hybrid.nowMs() ?? startStampMs) + reserveMs;
+      await writeNodeFile(folder, file);
+      failing = false;
+    } catch (err) {
+      if (!failing) log.error({ err, folder }, "Cannot save to the data folder. The node goes on, and keeps trying");
+      failing = true;
+    }
+  }
+
+  function save(reserveMs = CLOCK_RESERVE_MS): Promise<void> {
+    saving = saving.then(() => write(reserveMs));
+    return saving;
+  }
+
+  function saveLater(): void {
+    timer = setTimeout(() => save().then(() => timer && saveLater()), SAVE_INTERVAL_MS).unref();
+  }
+
+  return {
+    generation: file.generation,
+    startStampMs,
+    save: () => save(),
+
+    /** Hands the checkpoint to the node, and saves the node's generation and clock from now on. */
+    attach(running: Node): void {
+      node = running;
+      node.checkpoint.restore(slices.splice(0));
+      saveLater();
+    },
+
+    /** Only once the node serves: until then the old checkpoint knows more than the node does. */
+    keepCheckpoint({ checkpoint }: Node): void {
+      writeCheckpoint = checkpointWriter(folder, checkpoint);
+    },
+
+    async close(): Promise<void> {
+      clearTimeout(timer);
+      timer = undefined;
+      await save(CLOCK_RESERVE_AT_STOP_MS);
+      unlock();
+    },
+  };
+}

@@ -1,0 +1,66 @@
+import { ApiError, type Connection, type ErrorCode } from "@muster/core";
+import { ERROR_CODES, encodePayload } from "@muster/protocol";
+import type { Logger } from "pino";
+import type { Session } from "./session.ts";
+
+export interface Call {
+  body: Record<string, unknown>;
+  headers: Record<string, string>;
+  session: Session;
+  connection: Connection;
+}
+
+/** A response's own fields: an object, or JSON members that are already encoded, such as `"count":1`. */
+export type Fields = object | string;
+
+export interface Handler {
+  response: string;
+  /** Fields that some SDKs need to parse even a failure of this type. */
+  emptyFields?: object;
+  handle(call: Call): Fields | Promise<Fields>;
+}
+
+/** By the name of the request. */
+export type Handlers = Record<string, Handler>;
+
+/** A failure that Nacos sends as an `ErrorResponse`, which makes SDKs retry, and not as the usual response type. */
+export class CallRefused extends Error {
+  readonly errorCode: number;
+
+  constructor(errorCode: number, message: string) {
+    super(message);
+    this.errorCode = errorCode;
+  }
+}
+
+const TYPED_CODES: Record<ErrorCode, number> = {
+  invalid_argument: ERROR_CODES.invalidParam,
+  limit_exceeded: ERROR_CODES.invalidParam,
+  not_found: ERROR_CODES.failure,
+  unavailable: ERROR_CODES.unavailable,
+  unimplemented: ERROR_CODES.unimplemented,
+};
+
+export function success(type: string, fields: Fields): Buffer {
+  const members = typeof fields === "string" ? fields : JSON.stringify(fields).slice(1, -1);
+  return encodePayload(type, `{"resultCode":200,"errorCode":0,"success":true${members && ","}${members}}`);
+}
+
+export function failure(type: string, errorCode: number, message: string, fields?: object): Buffer {
+  return encodePayload(type, JSON.stringify({ resultCode: 500, errorCode, success: false, message, ...fields }));
+}
+
+/** Runs a handler, and turns every outcome into a response. */
+export async function dispatch(handler: Handler, call: Call, log: Logger): Promise<Buffer> {
+  try {
+    return success(handler.response, await handler.handle(call));
+  } catch (err) {
+    if (err instanceof CallRefused) return failure("ErrorResponse", err.errorCode, err.message);
+    if (err instanceof ApiError) {
+      const message = err.code === "invalid_argument" ? `Param check invalid:${err.message}` : err.message;
+      return failure(handler.response, TYPED_CODES[err.code], message, handler.emptyFields);
+    }
+    log.error({ err, response: handler.response }, "A gRPC request failed");
+    return failure("ErrorResponse", ERROR_CODES.failure, "Internal error. The node's log has the cause.");
+  }
+}

@@ -1,0 +1,67 @@
+import type { Socket } from "node:net";
+import { type ServerDuplexStream, status } from "@grpc/grpc-js";
+import type { Connection, Link, PushMessage } from "@muster/core";
+import { encodePayload, type Payload } from "@muster/protocol";
+import { serviceInfoJson } from "../naming/service-json.ts";
+
+export type Stream = ServerDuplexStream<Payload, Buffer>;
+
+/** Time for the stream's last status to leave before its socket is destroyed. */
+const CLOSE_GRACE_MS = 250;
+
+const encodedPushes = new WeakMap<PushMessage, Buffer>();
+
+/** The fields that every push needs: some SDKs cannot parse one without them. */
+export function pushFields(requestId: string, module: "internal" | "naming" | "config"): string {
+  return `"headers":{},"requestId":"${requestId}","module":"${module}"`;
+}
+
+/** One SDK's TCP connection. No request names its connection, so every call on the socket belongs to it. */
+export class Session implements Link {
+  readonly id: string;
+  readonly socket: Socket;
+  readonly remoteIp: string;
+  /** Set from the stream's set-up until the connection ends. */
+  connection: Connection | undefined;
+  /** What the client says of itself in the set-up. None of it is an identity. */
+  client = { ip: "", version: "", labels: {} as Record<string, string> };
+  /** A client may open a new stream on the same socket. Pushes take the oldest that is still open. */
+  readonly streams = new Set<Stream>();
+  /** Wakes the calls that came before the set-up. */
+  readonly awaitingSetup = new Set<() => void>();
+  closing = false;
+
+  constructor(socket: Socket) {
+    this.socket = socket;
+    this.remoteIp = socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
+    this.id = `${Date.now()}_${this.remoteIp}_${socket.remotePort}`;
+  }
+
+  send(payload: Buffer): void {
+    const [stream] = this.streams;
+    stream?.write(payload);
+  }
+
+  push(message: PushMessage): void {
+    let payload = encodedPushes.get(message);
+    if (!payload) {
+      const json = `{${pushFields(message.requestId, "naming")},"serviceInfo":${serviceInfoJson(message, "bare")}}`;
+      payload = encodePayload("NotifySubscriberRequest", json);
+      encodedPushes.set(message, payload);
+    }
+    this.send(payload);
+  }
+
+  probe(requestId: string): void {
+    this.send(encodePayload("ClientDetectionRequest", `{${pushFields(requestId, "internal")}}`));
+  }
+
+  /** The stream ends with an error, because the Python SDK does not reconnect after a normal end. */
+  close(reason: string): void {
+    this.closing = true;
+    this.connection = undefined;
+    for (const stream of this.streams) stream.emit("error", { code: status.UNAVAILABLE, details: reason });
+    this.streams.clear();
+    setTimeout(() => this.socket.destroy(), CLOSE_GRACE_MS).unref();
+  }
+}

@@ -1,0 +1,78 @@
+// Reads the parameters of Nacos's HTTP naming routes.
+import { ApiError, type Instance, type ServiceName, serviceKey } from "@muster/core";
+import { names } from "@muster/protocol";
+import { z } from "zod";
+import { parse } from "../parse.ts";
+import { flag, numeric, type Params } from "./params.ts";
+
+const WEIGHT_RULE = "must be a number from 0 to 10000";
+const weight = numeric(z.number(WEIGHT_RULE).min(0, WEIGHT_RULE).max(10_000, WEIGHT_RULE));
+const address = { ip: names.ip, port: numeric(names.port), clusterName: names.clusterName };
+
+const Service = z.object({
+  namespaceId: names.namespaceId,
+  groupName: names.groupName,
+  serviceName: names.serviceName,
+});
+const Address = z.object(address);
+const Fields = z.object({
+  weight: weight.default(1),
+  healthy: flag(true),
+  enabled: flag(true),
+  metadata: names.metadata,
+});
+const Ephemeral = z.object({ ephemeral: flag(true) });
+const Beat = z.object({ weight: weight.nullish(), metadata: names.metadata });
+
+/** A name that holds `@@` brings its own group. */
+export function readService({ namespaceId, groupName, serviceName }: Params): ServiceName & { key: string } {
+  const [, group = groupName, name = serviceName] = /^(.*?)@@(.*)$/s.exec(serviceName ?? "") ?? [];
+  const parsed = parse(Service, { namespaceId, groupName: group, serviceName: name });
+  const service = { namespace: parsed.namespaceId, group: parsed.groupName, name: parsed.serviceName };
+  return { ...service, key: serviceKey(service) };
+}
+
+export function isEphemeral(params: Params): boolean {
+  return parse(Ephemeral, params).ephemeral;
+}
+
+/** An instance with nothing set but its address. */
+export function readAddress(params: Record<string, unknown>): Instance {
+  const { ip, port, clusterName } = parse(Address, { ...params, clusterName: params.clusterName ?? params.cluster });
+  return { ip, port, cluster: clusterName, id: "", weight: 1, healthy: true, enabled: true, metadata: "{}" };
+}
+
+function readJsonObject(name: string, text: string): Record<string, unknown> {
+  try {
+    const value: unknown = text.startsWith("{") ? JSON.parse(text) : undefined;
+    if (value) return value as Record<string, unknown>;
+  } catch {
+    // Refused below, like any other text that is not an object.
+  }
+  throw new ApiError("invalid_argument", `Param '${name}' is illegal, it is not a valid JSON object.`);
+}
+
+/** A JSON object, or `k=v,k2=v2`. */
+function readMetadata(text: string | undefined): unknown {
+  if (text === undefined) return undefined;
+  if (text.startsWith("{")) return readJsonObject("metadata", text);
+  const pairs = text.split(",").flatMap((pair) => (pair.trim() ? [/^([^=]+)=(.*)$/s.exec(pair)] : []));
+  if (pairs.includes(null)) {
+    throw new ApiError("invalid_argument", "Param 'metadata' is illegal, it must be a JSON object or k=v,k2=v2.");
+  }
+  return Object.fromEntries(pairs.map((pair) => [pair?.[1]?.trim(), pair?.[2]?.trim()]));
+}
+
+export function readInstance(params: Params): Instance {
+  const fields = { ...params, enabled: params.enabled ?? params.enable, metadata: readMetadata(params.metadata) };
+  return { ...readAddress(params), ...parse(Fields, fields) };
+}
+
+/** A full beat describes its instance, and its address wins over the parameters'. */
+export function readFullBeat(text: string, params: Params): Instance {
+  const beat = readJsonObject("beat", text);
+  const { weight, metadata } = parse(Beat, beat);
+  const clusterName = beat.cluster || params.clusterName;
+  const address = readAddress({ ip: beat.ip ?? params.ip, port: beat.port ?? params.port, clusterName });
+  return { ...address, weight: weight ?? 0, metadata };
+}

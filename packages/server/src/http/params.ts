@@ -1,0 +1,40 @@
+import type { FastifyRequest } from "fastify";
+import { z } from "zod";
+
+export type Params = Record<string, string | undefined>;
+
+/** Nacos reads one merged map from the query and a form body, and takes the first of repeated values. */
+export function rawParams({ url, body }: FastifyRequest): Params {
+  const params: Params = Object.create(null);
+  const queryAt = url.indexOf("?");
+  const query = new URLSearchParams(queryAt < 0 ? "" : url.slice(queryAt));
+  for (const source of body instanceof URLSearchParams ? [query, body] : [query]) {
+    for (const [name, value] of source) params[name] ??= value;
+  }
+  return params;
+}
+
+/** As the naming routes read them: trimmed, and absent if blank. */
+export function trimmedParams(request: FastifyRequest): Params {
+  const params = rawParams(request);
+  for (const name in params) params[name] = params[name]?.trim() || undefined;
+  return params;
+}
+
+const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+
+/** Reads decimal text as a number. Anything else goes on to `schema` as it is, to be refused there. */
+export function numeric<Schema extends z.ZodType>(schema: Schema) {
+  return z.preprocess((value) => (typeof value === "string" && DECIMAL.test(value) ? Number(value) : value), schema);
+}
+
+export function flag(fallback: boolean) {
+  const words = { truthy: ["true", "t", "yes", "y", "on", "1"], falsy: ["false", "f", "no", "n", "off", "0"] };
+  return z.stringbool({ ...words, error: "must be true or false" }).default(fallback);
+}
+
+export const wholeNumber = numeric(
+  z
+    .int({ error: (issue) => (issue.input === undefined ? "is required" : "must be a whole number") })
+    .min(0, "may not be negative"),
+);

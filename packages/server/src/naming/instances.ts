@@ -1,0 +1,30 @@
+import { ApiError, beatTiming, type Instance, type ServiceName } from "@muster/core";
+import type { WireInstance } from "@muster/protocol";
+
+export function groupedName({ group, name }: ServiceName): string {
+  return `${group}@@${name}`;
+}
+
+export function instanceId(instance: Instance, service: string): string {
+  return instance.id || `${instance.ip}#${instance.port}#${instance.cluster}#${service}`;
+}
+
+export function toInstance(wire: WireInstance, service: ServiceName): Instance {
+  const { ip, port, clusterName: cluster, weight, healthy, enabled, metadata } = wire;
+  const prefix = `${ip}#${port}#${cluster}#`;
+  const id = wire.instanceId || (wire.serviceName && prefix + wire.serviceName);
+  // The usual id is derived when a list is encoded, and so takes no memory.
+  return { ip, port, cluster, id: id === prefix + groupedName(service) ? "" : id, weight, healthy, enabled, metadata };
+}
+
+/** Refuses times under which the instance would expire between two beats. */
+export function checkBeatTiming(instance: Instance): void {
+  const { intervalMs, unhealthyAfterMs, removeAfterMs } = beatTiming(instance);
+  if (unhealthyAfterMs >= intervalMs && removeAfterMs >= intervalMs) return;
+  const times = `'heart beat timeout' (${unhealthyAfterMs} ms) or 'ip delete timeout' (${removeAfterMs} ms)`;
+  throw new ApiError("invalid_argument", `Instance 'heart beat interval' (${intervalMs} ms) may not exceed ${times}.`);
+}
+
+export function persistentUnsupported(): ApiError {
+  return new ApiError("unimplemented", "Persistent instances are not supported. Register with ephemeral=true.");
+}

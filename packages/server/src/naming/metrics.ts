@@ -1,0 +1,39 @@
+import { freemem, loadavg, totalmem } from "node:os";
+import type { Node } from "@muster/core";
+
+/** The counts of Nacos's `/operator/metrics`. "Responsible" means owned by this node. */
+export function namingMetrics({ index, owners, connections, self }: Node) {
+  const counts = { serviceCount: 0, instanceCount: 0, subscribeCount: 0, responsibleInstanceCount: 0 };
+  const ids = { connection: new Set<string>(), heartbeat: new Set<string>() };
+  const own = new Set<string>();
+  for (const service of index.keys()) {
+    counts.serviceCount++;
+    counts.instanceCount += index.list(service).length;
+  }
+  for (const { id, subscriptions } of connections.all()) {
+    counts.subscribeCount += subscriptions.size;
+    ids.connection.add(id);
+    own.add(id);
+  }
+  for (const owner of owners.all()) {
+    for (const { id, kind, publications } of owner.clients.values()) {
+      if (kind === "tombstone") continue;
+      ids[kind].add(id);
+      if (owner !== self) continue;
+      own.add(id);
+      for (const { instances } of publications.values()) counts.responsibleInstanceCount += instances.length;
+    }
+  }
+  const { user, system } = process.cpuUsage();
+  return {
+    ...counts,
+    clientCount: ids.connection.size + ids.heartbeat.size,
+    connectionBasedClientCount: ids.connection.size,
+    ephemeralIpPortClientCount: ids.heartbeat.size,
+    persistentIpPortClientCount: 0,
+    responsibleClientCount: own.size,
+    cpu: (user + system) / 1e6 / process.uptime(),
+    load: loadavg()[0],
+    mem: 1 - freemem() / totalmem(),
+  };
+}

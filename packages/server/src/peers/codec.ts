@@ -1,0 +1,191 @@
+// Translates between `core`'s peer messages and proto/distro.proto. A decoder throws on anything malformed.
+import {
+  BUCKETS,
+  type Changes,
+  ERROR_CODES,
+  FATES,
+  NODE_STATES,
+  type OwnerStatus,
+  type PeerRequest,
+  type PeerResponse,
+  type RequestBody,
+  type ResponseBody,
+  type Sender,
+} from "@muster/core";
+import { distro } from "@muster/protocol";
+import { ClientIds, ForwardedCall, pack, Records, unpack } from "./records.ts";
+
+export const PEER_PROTOCOL_VERSION = 1;
+
+const { CHANGE, DELETE, VERIFY, QUERY, SNAPSHOT } = distro.DataOperation;
+
+function present<T>(value: T | undefined, name: string): T {
+  if (value === undefined) throw new Error(`The message has no valid ${name}.`);
+  return value;
+}
+
+/** One NaN or infinity in a clock or a revision would spread to every node and stay. */
+function checkNumbers(...values: number[]): void {
+  if (!values.every((value) => Math.abs(value) <= Number.MAX_SAFE_INTEGER))
+    throw new Error("A number is out of range.");
+}
+
+const encodeSender = (sender: Sender): distro.Sender => ({ ...sender, state: NODE_STATES.indexOf(sender.state) });
+
+function decodeSender({ version, sender }: { version: number; sender: distro.Sender | undefined }): Sender {
+  if (version !== PEER_PROTOCOL_VERSION) {
+    throw new Error(`The message is of peer protocol ${version}, and this node speaks ${PEER_PROTOCOL_VERSION}.`);
+  }
+  const { member, boot, generation, revision, clock, behind, state } = present(sender, "sender");
+  checkNumbers(boot, generation, revision, clock);
+  return { member, boot, generation, revision, clock, behind, state: present(NODE_STATES[state], "state") };
+}
+
+const encodeStatus = (status: OwnerStatus): distro.OwnerStatus => ({ ...status, fate: FATES.indexOf(status.fate) });
+
+function decodeStatus(status: distro.OwnerStatus): OwnerStatus {
+  const { boot, generation, revision, watermark, pulse, silentMs, orphanedMs } = status;
+  checkNumbers(boot, generation, revision, watermark, pulse, silentMs, orphanedMs);
+  return { ...status, fate: present(FATES[status.fate], "fate") };
+}
+
+function encodeChanges({ changed, deleted }: Changes): distro.DistroData[] {
+  const data: distro.DistroData[] = [];
+  if (changed.length > 0) data.push({ operation: CHANGE, content: pack(changed) });
+  if (deleted.length > 0) data.push({ operation: DELETE, content: pack(deleted) });
+  return data;
+}
+
+function decodeChanges(data: distro.DistroData[]): Changes {
+  const changed = data.find(({ operation }) => operation === CHANGE);
+  const deleted = data.find(({ operation }) => operation === DELETE);
+  return {
+    changed: changed ? Records.parse(unpack(changed.content)) : [],
+    deleted: deleted ? ClientIds.parse(unpack(deleted.content)) : [],
+  };
+}
+
+function encodeDigests(digests: Int32Array): Buffer {
+  const bytes = Buffer.allocUnsafe(4 * BUCKETS);
+  for (let at = 0; at < BUCKETS; at++) bytes.writeInt32LE(digests[at] as number, 4 * at);
+  return bytes;
+}
+
+function decodeDigests(bytes: Buffer): Int32Array {
+  if (bytes.length !== 4 * BUCKETS) throw new Error(`The digests take ${bytes.length} bytes, not ${4 * BUCKETS}.`);
+  const digests = new Int32Array(BUCKETS);
+  for (let at = 0; at < BUCKETS; at++) digests[at] = bytes.readInt32LE(4 * at);
+  return digests;
+}
+
+function encodeRequestBody(body: RequestBody): distro.DistroDataRequest["body"] {
+  switch (body.kind) {
+    case "status":
+      return { $case: "status", status: {} };
+    case "batch": {
+      const data = encodeChanges(body);
+      if (body.digests) data.push({ operation: VERIFY, content: encodeDigests(body.digests) });
+      return { $case: "batch", batch: { data, base: body.base, complete: body.complete } };
+    }
+    case "pull": {
+      const { boot, since, after, digests } = body;
+      const data = digests
+        ? { operation: QUERY, content: encodeDigests(digests) }
+        : { operation: SNAPSHOT, content: Buffer.alloc(0) };
+      return { $case: "pull", pull: { data, boot, since, after } };
+    }
+    case "forward":
+      return { $case: "forward", forward: { call: pack(body.call) } };
+  }
+}
+
+function decodeRequestBody(body: NonNullable<distro.DistroDataRequest["body"]>): RequestBody {
+  switch (body.$case) {
+    case "status":
+      return { kind: "status" };
+    case "batch": {
+      const { data, base, complete } = body.batch;
+      const verify = data.find(({ operation }) => operation === VERIFY);
+      checkNumbers(base);
+      return {
+        kind: "batch",
+        ...decodeChanges(data),
+        base,
+        complete,
+        digests: verify && decodeDigests(verify.content),
+      };
+    }
+    case "pull": {
+      const { data, boot, since, after } = body.pull;
+      const digests = data?.operation === QUERY ? decodeDigests(data.content) : undefined;
+      return { kind: "pull", boot, since, after: present(after, "cursor"), digests };
+    }
+    case "forward":
+      return { kind: "forward", call: ForwardedCall.parse(unpack(body.forward.call)) };
+  }
+}
+
+function encodeResponseBody(body: ResponseBody): distro.DistroDataResponse["body"] {
+  switch (body.kind) {
+    case "status":
+      return { $case: "status", status: { owners: body.owners.map(encodeStatus) } };
+    case "batch":
+      return { $case: "batch", batch: {} };
+    case "pull": {
+      const { owner, buckets, changed, unchanged, next } = body;
+      const data = encodeChanges({ changed, deleted: [] });
+      return { $case: "pull", pull: { owner: encodeStatus(owner), buckets, data, unchanged, next } };
+    }
+    case "forward":
+      return { $case: "forward", forward: { ...body.result, data: encodeChanges(body) } };
+    case "error":
+      return { $case: "error", error: body };
+    case "rejected":
+      return { $case: "rejected", rejected: body };
+  }
+}
+
+function decodeResponseBody(body: NonNullable<distro.DistroDataResponse["body"]>): ResponseBody {
+  switch (body.$case) {
+    case "status":
+      return { kind: "status", owners: body.status.owners.map(decodeStatus) };
+    case "batch":
+      return { kind: "batch" };
+    case "pull": {
+      const { owner, buckets, data, unchanged, next } = body.pull;
+      const { changed } = decodeChanges(data);
+      return { kind: "pull", owner: decodeStatus(present(owner, "owner")), buckets, changed, unchanged, next };
+    }
+    case "forward": {
+      const { found, intervalMs, data } = body.forward;
+      return { kind: "forward", result: { found, intervalMs }, ...decodeChanges(data) };
+    }
+    case "error": {
+      const code = ERROR_CODES.find((known) => known === body.error.code);
+      return { kind: "error", code: present(code, "error code"), message: body.error.message };
+    }
+    case "rejected":
+      checkNumbers(body.rejected.generation);
+      return { kind: "rejected", ...body.rejected };
+  }
+}
+
+export function encodeRequest({ sender, body }: PeerRequest): Uint8Array {
+  const message = { version: PEER_PROTOCOL_VERSION, sender: encodeSender(sender), body: encodeRequestBody(body) };
+  return distro.DistroDataRequest.encode(message).finish();
+}
+
+export function decodeRequest(bytes: Uint8Array): PeerRequest {
+  const message = distro.DistroDataRequest.decode(bytes);
+  return { sender: decodeSender(message), body: decodeRequestBody(present(message.body, "body")) };
+}
+
+export function encodeResponse({ sender, body }: PeerResponse): Uint8Array {
+  const message = { version: PEER_PROTOCOL_VERSION, sender: encodeSender(sender), body: encodeResponseBody(body) };
+  return distro.DistroDataResponse.encode(message).finish();
+}
+
+export function decodeResponse(bytes: Uint8Array): PeerResponse {
+  const message = distro.DistroDataResponse.decode(bytes);
+  return { sender: decodeSender(message), body: decodeResponseBody(present(message.body, "body")) };
+}

@@ -1,0 +1,33 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { hasSignature, readMessage, SIGNATURE_HEADER, sign } from "./wire.ts";
+
+/** By path. A route that throws gets its message back to the caller, whose log shows it. */
+export type PeerRoutes = Record<string, (body: Buffer) => Uint8Array | Promise<Uint8Array>>;
+
+/** Longer than peers keep an idle connection, so that it is they who close it. */
+const KEEP_ALIVE_MS = 60_000;
+
+export function createPeerServer(routes: PeerRoutes, secret: string | undefined): Server {
+  const table = new Map(Object.entries(routes));
+
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const refuse = (status: number, reason: string) => {
+      response.writeHead(status, { "content-type": "text/plain", connection: "close" }).end(reason);
+    };
+    const path = request.url ?? "";
+    const route = request.method === "POST" ? table.get(path) : undefined;
+    if (!route) return refuse(404, "This is a Muster node's peer port, and it has no such route.");
+    try {
+      const body = await readMessage(request);
+      const signature = sign(secret, path, body);
+      if (!hasSignature(request, signature)) return refuse(403, "The two nodes' cluster secrets differ.");
+      const answer = await route(body);
+      response.writeHead(200, { [SIGNATURE_HEADER]: sign(secret, signature, answer), "content-length": answer.length });
+      response.end(answer);
+    } catch (error) {
+      refuse(400, (error as Error).message);
+    }
+  }
+
+  return createServer({ keepAliveTimeout: KEEP_ALIVE_MS, noDelay: true }, serve);
+}

@@ -1,0 +1,98 @@
+import { randomInt } from "node:crypto";
+import { createServer } from "node:net";
+import { createNode } from "@muster/core";
+import type { Logger } from "pino";
+import { openDataFolder } from "./data/data-folder.ts";
+import { drain } from "./drain.ts";
+import { createGrpcServer } from "./grpc/grpc-server.ts";
+import { namingHandlers } from "./grpc/naming-handlers.ts";
+import { createHttpServer } from "./http/http-server.ts";
+import { addNamingV1 } from "./http/naming-v1.ts";
+import { listen } from "./listen.ts";
+import type { Member, RunningServer, ServerOptions } from "./options.ts";
+import { createPauseGate } from "./pause-gate.ts";
+import { distroRoutes, distroTransport } from "./peers/distro-link.ts";
+import { createPeerClient } from "./peers/peer-client.ts";
+import { createPeerServer } from "./peers/peer-server.ts";
+import { createSystemClock } from "./system-clock.ts";
+
+const BOOT_IDS = 2 ** 48 - 1;
+
+/** The composition root: starts one node, and resolves once its HTTP and peer ports listen. */
+export async function startServer(options: ServerOptions, log: Logger): Promise<RunningServer> {
+  const { host, advertise, clusterSecret } = options;
+  const folder = await openDataFolder(options.dataDir, log);
+  const clock = createSystemClock();
+  const peers = createPeerClient(clusterSecret, log);
+  let onServing = () => {};
+  const caughtUp = new Promise<void>((resolve) => {
+    onServing = resolve;
+  });
+
+  const node = createNode({
+    identity: { member: advertise, boot: randomInt(1, BOOT_IDS), generation: folder.generation },
+    startStampMs: folder.startStampMs,
+    clock,
+    transport: distroTransport(peers),
+    log,
+    saveGeneration: folder.save,
+    onServing,
+  });
+
+  const pauseGate = createPauseGate(node);
+  const abilities = { supportPersistentInstanceByGrpc: false, fuzzyWatch: false, lock: false, mcp: false };
+  const grpc = createGrpcServer({ node, handlers: namingHandlers(node), abilities, pauseGate, log });
+  const http = createHttpServer({ node, isServing: () => grpc.listener.listening, pauseGate, log });
+  addNamingV1(http, node);
+  const peerServer = createPeerServer(distroRoutes(node), clusterSecret);
+  const listenForSdks = (server = grpc.listener) =>
+    listen(server, host, options.grpcPort, "SDKs (gRPC)", "--grpc-port");
+
+  function setMembers(members: Member[]): void {
+    peers.setMembers(members);
+    node.membership.setMembers(members.map(({ id }) => id));
+  }
+
+  async function release(): Promise<void> {
+    clock.stop();
+    grpc.close();
+    peers.close();
+    peerServer.close().closeAllConnections();
+    http.server.close().closeAllConnections();
+    await folder.close();
+  }
+
+  try {
+    setMembers(options.members);
+    folder.attach(node);
+    await http.ready();
+    await listen(http.server, host, options.port, "HTTP", "--port");
+    // The SDK port opens only once the node has caught up, which is too late to learn that it is taken.
+    const trial = createServer((socket) => socket.destroy());
+    await listenForSdks(trial);
+    trial.close();
+    if (options.members.length > 0) await listen(peerServer, host, options.peerPort, "peers", "--peer-port");
+  } catch (error) {
+    await release();
+    throw error;
+  }
+  node.start();
+
+  let closing: Promise<void> | undefined;
+  const ready = caughtUp.then(async () => {
+    if (closing) return;
+    folder.keepCheckpoint(node);
+    await listenForSdks();
+    const { port, grpcPort } = options;
+    log.info({ member: advertise, generation: node.self.generation, host, port, grpcPort }, "Ready");
+  });
+
+  return {
+    ready,
+    setMembers,
+    close() {
+      closing ??= drain(node, grpc).then(release);
+      return closing;
+    },
+  };
+}
