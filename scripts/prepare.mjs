@@ -1,0 +1,6 @@
+// npm runs this when it packs, installs from Git, or installs in a clone. The last includes `npm ci --omit=dev`,
+// which has no bundler and must still succeed.
+import { existsSync } from "node:fs";
+
+if (existsSync(new URL("../node_modules/esbuild", import.meta.url))) await import("./build.mjs");
+else console.error("Not building dist/: the development dependencies are not installed.");
