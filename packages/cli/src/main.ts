@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+import { fileURLToPath } from "node:url";
+import { Command } from "commander";
+import manifest from "../../../package.json" with { type: "json" };
+import { dev } from "./dev.ts";
+import { CommandError, printable } from "./errors.ts";
+import { serve } from "./serve.ts";
+import { settingList } from "./settings.ts";
+
+const SERVE_NOTES = `
+Each flag is also a variable (--data-dir is MUSTER_DATA_DIR) and a key in the
+config file (data-dir). A flag wins over a variable, and a variable over the file.
+
+Examples:
+  muster serve
+  muster serve --port 8850 --data-dir b --members 127.0.0.1:8848,127.0.0.1:8850`;
+
+const program = new Command("muster")
+  .description(manifest.description)
+  .version(manifest.version)
+  .configureOutput({ outputError: (text, write) => write(printable(text)) });
+
+const serveCommand = program
+  .command("serve")
+  .description("run one node")
+  .option("--config <file>", "YAML or JSON file of settings")
+  .addHelpText("after", SERVE_NOTES)
+  .action(serve);
+for (const { key, value, help, fallback, secret, variable } of settingList) {
+  // Commander is not told the defaults, since they would hide the variables and the file.
+  const notes = [fallback && `(default: ${fallback})`, secret && `(or put it in the file at ${variable}_FILE)`];
+  serveCommand.option(`--${key} <${value}>`, [help, ...notes].filter(Boolean).join(" "));
+}
+
+program
+  .command("dev")
+  .description("run a cluster of three nodes on this machine")
+  .option("--port <port>", "HTTP port of the first node; the others take +2 and +4", "8848")
+  .option("--data-dir <folder>", "holds a folder for each node", "./muster-data")
+  .action((flags) => dev(fileURLToPath(import.meta.url), flags));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommandError)) throw error;
+  program.error(`error: ${error.message}`);
+}
+process.exit(0);

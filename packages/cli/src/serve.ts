@@ -1,0 +1,65 @@
+import { once } from "node:events";
+import type { ServerOptions } from "@muster/server";
+import type { Logger } from "pino";
+import { CommandError } from "./errors.ts";
+import { createMembersPoll, followMembersFile } from "./members-file.ts";
+import { toServerOptions } from "./server-options.ts";
+import { type Flags, loadSettings } from "./settings.ts";
+import { onStopSignal } from "./signals.ts";
+
+/** Runs one node, and resolves once it has shut down. */
+export async function serve(flags: Flags): Promise<void> {
+  const stop = new AbortController();
+  onStopSignal((signal) => stop.abort(signal));
+  stopWithParent(stop);
+
+  const { settings, origins } = await loadSettings(flags, process.env);
+  const options = await toServerOptions(settings, origins);
+  // These load late, so that the other commands and a mistyped setting do not wait for them.
+  const { pino } = await import("pino");
+  const { StartError } = await import("@muster/server");
+  const log = pino({ level: settings.logLevel });
+  try {
+    if (!stop.signal.aborted) await runNode(options, settings.membersFile, log, stop);
+  } catch (error) {
+    throw error instanceof StartError ? new CommandError(error.message) : error;
+  }
+}
+
+/** `muster dev` holds a channel to each of its nodes, which closes however it dies. */
+function stopWithParent(stop: AbortController): void {
+  if (!process.send) return;
+  const orphaned = () => stop.abort("the parent process is gone");
+  process.once("disconnect", orphaned);
+  if (!process.connected) orphaned();
+}
+
+async function runNode(options: ServerOptions, membersFile: string | undefined, log: Logger, stop: AbortController) {
+  const stopped = once(stop.signal, "abort");
+  const { startServer } = await import("@muster/server");
+  const server = await startServer(options, log);
+
+  async function announce(): Promise<void> {
+    await server.ready;
+    // A parent that is already gone is dealt with by the disconnect.
+    process.send?.("ready", () => {});
+  }
+  async function follow(file: string): Promise<void> {
+    const poll = createMembersPoll(file, options, log, {
+      setMembers: (members) => server.setMembers(members),
+      removed() {
+        log.warn({ file }, "this node is no longer in the members file");
+        stop.abort("removed from the members");
+      },
+    });
+    await followMembersFile(poll, stop.signal);
+  }
+
+  try {
+    await Promise.race([stopped, Promise.all([stopped, announce(), membersFile && follow(membersFile)])]);
+    log.info({ reason: stop.signal.reason }, "shutting down");
+  } finally {
+    stop.abort();
+    await server.close();
+  }
+}

@@ -1,0 +1,79 @@
+import { resolve } from "node:path";
+import type { ServerOptions } from "@muster/server";
+import { GRPC_PORT_OFFSET, isLoopback, joinHostPort, PEER_PORT_OFFSET, PORT_MAX } from "./address.ts";
+import { CommandError } from "./errors.ts";
+import { type MemberEntry, parseEntry, parseMembers, toMember } from "./members.ts";
+import type { Origins, Settings } from "./settings.ts";
+import { readTextFile } from "./text-file.ts";
+
+/** Checks the settings against each other, and fills in the defaults that depend on other settings. */
+export async function toServerOptions(settings: Settings, origins: Origins): Promise<ServerOptions> {
+  const { host, port, clusterSecret } = settings;
+  checkAuth(settings, origins);
+
+  const self = parseEntry(settings.advertise ?? joinHostPort(host, port), port, origins.advertise);
+  const entries = await loadMembers(settings, origins);
+  const ownEntry = entries.find((entry) => entry.id === self.id);
+  if (entries.length > 0 && !ownEntry) {
+    const cause = `This node, ${self.id}, is not among the members (${entries.map((entry) => entry.id).join(", ")}).`;
+    throw new CommandError(`${cause} Add it to them, or set --advertise to its entry.`);
+  }
+
+  const options = {
+    host,
+    port,
+    grpcPort: settings.grpcPort ?? port + GRPC_PORT_OFFSET,
+    peerPort: settings.peerPort ?? ownEntry?.peerPort ?? self.peerPort ?? port + PEER_PORT_OFFSET,
+    advertise: self.id,
+    members: entries.map(toMember),
+    dataDir: resolve(settings.dataDir),
+    clusterSecret,
+  };
+  checkPorts(options, origins);
+  checkClusterSecret(options);
+  return options;
+}
+
+/** Without a secret, whoever reaches a peer port could rewrite the registry. */
+export function checkClusterSecret({ host, members, clusterSecret }: ServerOptions): void {
+  if (clusterSecret !== undefined || members.length === 0) return;
+  const remote = members.find((member) => !isLoopback(member.host));
+  if (!remote && isLoopback(host)) return;
+  const cause = remote ? `Member ${remote.id} is not on loopback` : `This node listens on ${host}, beyond loopback`;
+  const fix = "Give every node the same --cluster-secret, MUSTER_CLUSTER_SECRET or MUSTER_CLUSTER_SECRET_FILE.";
+  throw new CommandError(`${cause}, so the cluster needs a secret. ${fix}`);
+}
+
+function checkAuth({ auth, host }: Settings, origins: Origins): void {
+  if (auth === "off" || (auth === undefined && isLoopback(host))) return;
+  const cause = auth
+    ? `Auth is on (from ${origins.auth})`
+    : `Auth is on by default because the host ${host} (from ${origins.host}) is not loopback`;
+  const fix = "Pass --auth off to let anyone who reaches this node read and change the registry.";
+  throw new CommandError(`${cause}, but this version has no accounts. ${fix}`);
+}
+
+async function loadMembers({ members, membersFile, port }: Settings, origins: Origins): Promise<MemberEntry[]> {
+  if (members !== undefined && membersFile !== undefined) {
+    throw new CommandError(`The members come from both ${origins.members} and ${origins.membersFile}. Keep one.`);
+  }
+  if (members !== undefined) return parseMembers(members, port, origins.members);
+  if (membersFile === undefined) return [];
+  return parseMembers(await readTextFile(membersFile, origins.membersFile), port, membersFile);
+}
+
+function checkPorts({ port, grpcPort, peerPort, members }: ServerOptions, origins: Origins): void {
+  const listeners = [
+    { flag: "--port", number: port },
+    { flag: "--grpc-port", number: grpcPort },
+    ...(members.length > 0 ? [{ flag: "--peer-port", number: peerPort }] : []),
+  ];
+  for (const { flag, number } of listeners) {
+    if (number > PORT_MAX) {
+      const cause = `With port ${port} (from ${origins.port}), ${flag} would be ${number}, which is over ${PORT_MAX}.`;
+      throw new CommandError(`${cause} Lower the port, or set ${flag}.`);
+    }
+    const first = listeners.find((other) => other.number === number)?.flag;
+    if (first !== flag) throw new CommandError(`${first} and ${flag} are both ${number}. Give each its own port.`);
+  }
+}

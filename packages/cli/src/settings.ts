@@ -1,0 +1,138 @@
+import { dirname, resolve } from "node:path";
+import { z } from "zod";
+import { GRPC_PORT_OFFSET, Host, PEER_PORT_OFFSET, Port } from "./address.ts";
+import { readConfigFile } from "./config-file.ts";
+import { CommandError, quote } from "./errors.ts";
+import { readTextFile } from "./text-file.ts";
+
+interface Setting {
+  /** What the help calls the flag's value. */
+  value: string;
+  help: string;
+  /** Parses the text, from whichever source it came. Its messages state the rule that the text broke. */
+  schema: z.ZodType;
+  /** The text to use when no source has any. */
+  fallback?: string;
+  /** Never shown in a message, and also read from the file that `MUSTER_…_FILE` names. */
+  secret?: true;
+  /** In a config file, it is relative to that file. */
+  path?: true;
+}
+
+const Text = z.string().min(1, "it cannot be empty");
+const oneOf = <const T extends string[]>(...words: T) =>
+  z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(words, `use one of ${words.join(", ")}`));
+
+/** Each entry gives a flag (`--data-dir`), a variable (`MUSTER_DATA_DIR`) and a config key (`data-dir`). */
+const SETTINGS = {
+  host: { value: "address", help: "address to listen on", schema: Host, fallback: "127.0.0.1" },
+  port: { value: "port", help: "HTTP port", schema: Port, fallback: "8848" },
+  grpcPort: { value: "port", help: `gRPC port for SDKs (default: port + ${GRPC_PORT_OFFSET})`, schema: Port },
+  peerPort: { value: "port", help: `port for the other nodes (default: port + ${PEER_PORT_OFFSET})`, schema: Port },
+  members: {
+    value: "list",
+    help: "every node, this one included, as host:port[:peerPort],… (default: standalone)",
+    schema: Text,
+  },
+  membersFile: { value: "file", help: "the members as a cluster.conf, reread on change", schema: Text, path: true },
+  advertise: { value: "host:port", help: "this node's entry in the members (default: host:port)", schema: Text },
+  dataDir: { value: "folder", help: "this node's own folder", schema: Text, fallback: "./muster-data", path: true },
+  clusterSecret: {
+    value: "secret",
+    help: "shared by all nodes; required unless they are all on loopback",
+    schema: Text,
+    secret: true,
+  },
+  auth: {
+    value: "on|off",
+    help: "whether clients must log in (default: off on loopback, otherwise on)",
+    schema: oneOf("on", "off"),
+  },
+  logLevel: {
+    value: "level",
+    help: "trace, debug, info, warn, error, fatal or silent",
+    schema: oneOf("trace", "debug", "info", "warn", "error", "fatal", "silent"),
+    fallback: "info",
+  },
+} satisfies Record<string, Setting>;
+
+type Table = typeof SETTINGS;
+export type SettingName = keyof Table;
+export type Settings = {
+  [Name in SettingName]:
+    | z.output<Table[Name]["schema"]>
+    | (Table[Name] extends { fallback: string } ? never : undefined);
+};
+/** Where each setting came from, in words for a message. */
+export type Origins = Record<SettingName, string>;
+export type Flags = Partial<Record<SettingName | "config", string>>;
+
+export const settingList = Object.entries<Setting>(SETTINGS).map(([name, setting]) => {
+  const key = name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  return { ...setting, name: name as SettingName, key, variable: `MUSTER_${key.toUpperCase().replaceAll("-", "_")}` };
+});
+type ListedSetting = (typeof settingList)[number];
+
+interface Given {
+  text: string;
+  origin: string;
+}
+
+/** A flag wins over a variable, and a variable over the config file. */
+export async function loadSettings(
+  flags: Flags,
+  env: NodeJS.ProcessEnv,
+): Promise<{ settings: Settings; origins: Origins }> {
+  const fromConfig = await openConfig(fromFlag(flags.config, "config") ?? fromVariable(env, "MUSTER_CONFIG"));
+  const settings: Record<string, unknown> = {};
+  const origins: Record<string, string> = {};
+  for (const setting of settingList) {
+    const { name, key, fallback } = setting;
+    const given = fromFlag(flags[name], key) ?? (await fromEnvironment(env, setting)) ?? fromConfig(setting);
+    const origin = given?.origin ?? `the default of --${key}`;
+    const text = given?.text.trim() ?? fallback;
+    settings[name] = text === undefined ? undefined : parse(setting, { text, origin });
+    origins[name] = origin;
+  }
+  return { settings: settings as Settings, origins: origins as Origins };
+}
+
+function parse({ key, schema, secret }: ListedSetting, { text, origin }: Given): unknown {
+  const parsed = schema.safeParse(text);
+  if (parsed.success) return parsed.data;
+  const subject = secret ? key : `${key} ${quote(text)}`;
+  throw new CommandError(`Invalid ${subject} from ${origin}: ${parsed.error.issues[0]?.message}.`);
+}
+
+function fromFlag(text: string | undefined, key: string): Given | undefined {
+  return text === undefined ? undefined : { text, origin: `--${key}` };
+}
+
+function fromVariable(env: NodeJS.ProcessEnv, variable: string): Given | undefined {
+  const text = env[variable]?.trim();
+  // Kubernetes sets MUSTER_PORT=tcp://… in every pod beside a Service named muster, and likewise for muster-peer.
+  if (!text || (variable.endsWith("_PORT") && /^(tcp|udp|sctp):\/\//.test(text))) return undefined;
+  return { text, origin: variable };
+}
+
+async function fromEnvironment(env: NodeJS.ProcessEnv, { variable, secret }: ListedSetting) {
+  const direct = fromVariable(env, variable);
+  const file = secret && fromVariable(env, `${variable}_FILE`);
+  if (!file) return direct;
+  if (direct) throw new CommandError(`Both ${direct.origin} and ${file.origin} are set. Keep one of them.`);
+  return { text: await readTextFile(file.text, file.origin), origin: `${file.text} (${file.origin})` };
+}
+
+async function openConfig(file: Given | undefined): Promise<(setting: ListedSetting) => Given | undefined> {
+  if (!file) return () => undefined;
+  const keys = settingList.map((setting) => setting.key);
+  const values = await readConfigFile(file.text, file.origin, keys);
+  return ({ key, path }) => {
+    const text = values.get(key)?.trim();
+    if (text === undefined) return undefined;
+    return { text: path && text ? resolve(dirname(file.text), text) : text, origin: `"${key}" in ${file.text}` };
+  };
+}

@@ -1,0 +1,24 @@
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import { getSystemErrorMap } from "node:util";
+import { CommandError } from "./errors.ts";
+
+const FILE_BYTES_MAX = 1024 * 1024;
+
+/** Reads a small file as editors save it: UTF-8, or UTF-16 with a byte-order mark, and any line ending. */
+export async function readTextFile(path: string, origin: string): Promise<string> {
+  const unreadable = (why: string) => new CommandError(`Cannot read ${path} (from ${origin}): ${why}.`);
+  const bytes = await buffer(createReadStream(path, { end: FILE_BYTES_MAX })).catch((error: NodeJS.ErrnoException) => {
+    throw unreadable(getSystemErrorMap().get(error.errno ?? 0)?.[1] ?? error.message);
+  });
+  if (bytes.length > FILE_BYTES_MAX) throw unreadable("it is larger than 1 MiB");
+  const text = decode(bytes);
+  if (text.includes("\0")) throw unreadable("it is not text. Save it as UTF-8");
+  return text.replace(/^\uFEFF+/, "").replace(/\r+\n|\r/g, "\n");
+}
+
+function decode(bytes: Buffer): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be").decode(bytes);
+  return bytes.toString("utf8");
+}
