@@ -1,0 +1,61 @@
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { startCluster } from "../harness/cluster.ts";
+import { expectStopped, readWelcome, reserveDevPorts } from "../harness/dev.ts";
+import { connectGrpc } from "../harness/grpc-client.ts";
+import { addressesOf } from "../harness/nacos.ts";
+import { createTempFolder, spawnChild } from "../harness/processes.ts";
+import { eventually } from "../harness/wait.ts";
+import { cloneInto, installFromGit, installPacked, run, userEnv } from "./install.ts";
+
+function scratch() {
+  const folder = createTempFolder();
+  onTestFinished(folder.remove, 60_000);
+  return folder.path;
+}
+
+test.each([
+  ["the packed tarball", installPacked],
+  ["a git+file: URL", installFromGit],
+])("three nodes installed from %s push a registration to another node's subscriber", async (_, install) => {
+  await using cluster = await startCluster({ command: await install(scratch()) });
+  const [a, b] = cluster.nodes;
+  using provider = await connectGrpc(a);
+  using subscriber = await connectGrpc(b);
+  await subscriber.subscribe("orders");
+  await provider.register("orders", { ip: "127.0.0.2", port: 80 });
+  await eventually(() => expect(addressesOf(subscriber.lastList("orders").hosts)).toEqual(["127.0.0.2:80"]));
+});
+
+test("npm start sets up a fresh clone once, and the curl line that it prints works", async () => {
+  const clone = await cloneInto(scratch());
+  const command = ["npm", "start", "--", "--port", `${await reserveDevPorts()}`];
+
+  const first = spawnChild(command, { cwd: clone, env: userEnv });
+  onTestFinished(() => first.kill());
+  const { nodes, curl } = await readWelcome(first, 400_000);
+  expect(first.output()).toContain("Installing dependencies");
+  expect(first.output()).not.toContain("npm warn");
+  expect(await run(clone, "sh", "-c", curl)).toMatch(/^ok\n/);
+  // Under load, the line's second half may outrun the replication.
+  await eventually(async () => expect(await run(clone, "sh", "-c", curl)).toMatch(/"hosts":\[\{.*"port":8080/));
+  expect(await run(clone, "git", "status", "--porcelain")).toBe("");
+  process.kill(-first.pid, "SIGINT");
+  await first.exited;
+  await expectStopped(nodes);
+
+  // The outer shell stays, so that the harness does not clean up after npm: the nodes have to stop unaided.
+  const script = `${command.join(" ")} & echo "npm is $!"; exec sleep 120`;
+  const second = spawnChild(["sh", "-c", script], { cwd: clone, env: userEnv });
+  onTestFinished(() => second.kill());
+  await readWelcome(second);
+  expect(second.output()).not.toContain("Installing dependencies");
+  process.kill(Number(/npm is (\d+)/.exec(second.output())[1]), "SIGTERM");
+  await expectStopped(nodes);
+
+  appendFileSync(join(clone, "proto/nacos.proto"), "message Added {}\n");
+  await expect(run(clone, "npm", "run", "check:generated")).rejects.toMatchObject({
+    stdout: expect.stringMatching(/Out of date .*nacos.ts/),
+  });
+});
