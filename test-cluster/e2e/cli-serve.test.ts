@@ -57,7 +57,7 @@ test("a data folder serves one node at a time, and SIGKILL frees it", async () =
 
   expect(await node.kill("SIGINT")).toBe(0);
   const lines = node.logs().trim().split("\n");
-  expect(lines.map((line) => JSON.parse(line).msg)).toContain("shutting down");
+  expect(lines.map((line) => JSON.parse(line).msg)).toContain("Shutting down");
 });
 
 test("SIGTERM stops a node that is still waiting for a peer", async () => {
@@ -85,11 +85,11 @@ test("a members file takes a node in, survives a bad edit, and sends a node away
   await a.start();
 
   write(b.address, "oops:port");
-  await eventually(() => expect(a.logs()).toContain("members file ignored"));
+  await eventually(() => expect(a.logs()).toContain("Members file ignored"));
 
   write(a.address, b.address);
   await b.start();
-  await eventually(() => expect(a.logs()).toContain("members changed"));
+  await eventually(() => expect(a.logs()).toContain("Members changed"));
   await register(a, "orders", { ip: "127.0.0.2", port: 80 });
   await eventually(async () => expect(addressesOf((await list(b, "orders")).hosts)).toEqual(["127.0.0.2:80"]));
 

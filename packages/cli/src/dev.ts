@@ -50,7 +50,7 @@ async function failToStart(node: DevNode): Promise<never> {
 
 function welcome(nodes: (DevNode & { port: number })[], dataDir: string): string {
   const [first, second] = nodes.map((node) => `http://${node.address}/nacos/v1/ns/instance`);
-  const register = `curl -X POST '${first}?serviceName=hello&ip=${HOST}&port=8080'`;
+  const register = `curl -sS -X POST '${first}?serviceName=hello&ip=${HOST}&port=8080'`;
   return [
     "Muster is ready on three nodes:",
     "",
@@ -61,7 +61,7 @@ function welcome(nodes: (DevNode & { port: number })[], dataDir: string): string
     "",
     "Register an instance on one node, and list it on another (with no beats, it lasts 30 s):",
     "",
-    `  ${register} && echo && curl '${second}/list?serviceName=hello'`,
+    `  ${register} && echo && curl -sS '${second}/list?serviceName=hello'`,
     "",
     "Press Ctrl-C to stop.",
   ].join("\n");

@@ -38,11 +38,11 @@ export function createMembersPoll(file: string, options: ServerOptions, log: Log
     checkClusterSecret({ ...options, members: next });
     listener.setMembers(next);
     members = next;
-    log.info({ file, members: next.map((member) => member.id) }, "members changed");
+    log.info({ file, members: next.map((member) => member.id) }, "Members changed");
   }
 
   function refuse(reason: string): void {
-    log.error({ file, reason }, "members file ignored; the members stay as they were");
+    log.error({ file, reason }, "Members file ignored; the members stay as they were");
   }
 
   return async function poll(): Promise<void> {

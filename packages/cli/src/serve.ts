@@ -48,7 +48,7 @@ async function runNode(options: ServerOptions, membersFile: string | undefined, 
     const poll = createMembersPoll(file, options, log, {
       setMembers: (members) => server.setMembers(members),
       removed() {
-        log.warn({ file }, "this node is no longer in the members file");
+        log.warn({ file }, "This node is no longer in the members file");
         stop.abort("removed from the members");
       },
     });
@@ -57,7 +57,7 @@ async function runNode(options: ServerOptions, membersFile: string | undefined, 
 
   try {
     await Promise.race([stopped, Promise.all([stopped, announce(), membersFile && follow(membersFile)])]);
-    log.info({ reason: stop.signal.reason }, "shutting down");
+    log.info({ reason: stop.signal.reason }, "Shutting down");
   } finally {
     stop.abort();
     await server.close();
