@@ -5,9 +5,9 @@ beforeEach(() => vi.useFakeTimers({ now: 0 }));
 afterEach(() => vi.useRealTimers());
 
 const clock = {
-  nowMs: () => new Date().getTime(),
+  nowMs: () => Date.now(),
   after(delayMs, callback) {
-    const timer = globalThis.setTimeout(callback, delayMs);
+    const timer = setTimeout(callback, delayMs);
     return () => clearTimeout(timer);
   },
 };

@@ -101,6 +101,7 @@ export function createNode(options: NodeOptions) {
 
   return {
     ...context,
+    clients,
     owners,
     membership,
     checkpoint,
