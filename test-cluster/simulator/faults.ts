@@ -1,0 +1,82 @@
+import type { Host } from "./host.ts";
+import { CALM } from "./network.ts";
+import type { World } from "./world.ts";
+
+/** Starts a fault, and returns the way to end it. */
+type Fault = (world: World, host: Host) => () => void;
+
+const nothingToEnd = () => {};
+
+function restartLater(world: World, hosts: Host[]): () => void {
+  return () => {
+    for (const host of hosts) {
+      // A shutdown may still be draining.
+      const start = () => (host.isUp ? host.node.vitals.leaving && world.scheduler.after(500, start) : host.start());
+      world.scheduler.after(world.random.between(0, 300), start);
+    }
+  };
+}
+
+const crash =
+  (options: Parameters<Host["crash"]>[0]): Fault =>
+  (world, host) => {
+    host.crash(options);
+    return restartLater(world, [host]);
+  };
+
+/** Drops, alters or invents one record in a node's copy of a live owner, behind the protocol's back. */
+function corrupt(world: World, host: Host): () => void {
+  const { random, checker } = world;
+  const { clients, owners, self } = host.node;
+  const copies = [...owners.all()].filter((owner) => owner !== self && !owner.lost).flatMap((owner) => [...owner.clients.values()]);
+  const victim = random.pick(copies.filter(({ kind }) => kind !== "tombstone"));
+  if (!victim) return nothingToEnd;
+  const [publication] = victim.publications.values();
+  const [instance] = publication.instances;
+  const { id, kind, revision, owner } = victim;
+  const rewrite = (data, change) =>
+    clients.replace(owner, { id, kind, revision, publications: [{ ...publication, instances: [{ ...instance, ...change }] }], ...data });
+  checker.excuse(world.providers.find(({ port }) => port === instance.port) ?? world.providers[0], Number.POSITIVE_INFINITY);
+  random.pick([
+    () => clients.remove(owner, id),
+    () => kind === "connection" && rewrite({}, { weight: 13 }),
+    () => rewrite({ id: world.newId("ghost"), kind: "connection", revision: random.pick([revision, 2 ** 40]) }, { port: 13 }),
+  ])();
+  return nothingToEnd;
+}
+
+export const FAULTS: Record<string, Fault> = {
+  crash: crash({}),
+  "crash with its host": crash({ vanish: true }),
+  "crash and lose the disk": crash({ loseDisk: true }),
+  "crash and step the clock"(world, host) {
+    host.wallClockErrorMs = world.random.pick([-3_600_000, -60_000, 60_000, 3_600_000]);
+    return crash({})(world, host);
+  },
+  "crash all"(world) {
+    const hosts = world.hosts.filter((host) => host.isUp);
+    for (const host of hosts) host.crash();
+    return restartLater(world, hosts);
+  },
+  "shut down"(world, host) {
+    host.shutDown();
+    return restartLater(world, [host]);
+  },
+  pause: (_world, host) => host.pause(),
+  isolate: (_world, host) => host.isolate(),
+  "cut from its peers": ({ network }, host) => network.cut([host]),
+  "split in two": ({ network, hosts, random }, host) => network.cut(hosts.filter((one) => one === host || random.chance(0.35))),
+  "cut one link": ({ network, hosts, random }, host) => network.cut([host], [random.pick(hosts.filter((one) => one !== host))]),
+  "cut one way"({ network, hosts, random }, host) {
+    const outbound = random.chance(0.5);
+    const others = hosts.filter((one) => one !== host && random.chance(0.7));
+    return network.cutOneWay(others.map((other) => (outbound ? [host, other] : [other, host])));
+  },
+  "bad weather"({ network, random }) {
+    network.weather = { loss: random.between(0, 0.3), delay: random.between(0, 0.3), duplication: random.between(0, 0.5) };
+    return () => {
+      network.weather = CALM;
+    };
+  },
+  corrupt,
+};

@@ -1,0 +1,171 @@
+import { createNode, type Node } from "@muster/core";
+import { pack, unpack } from "../../packages/server/src/peers/records.ts";
+import { Process } from "./scheduler.ts";
+import type { World } from "./world.ts";
+
+const EPOCH_MS = 1_800_000_000_000;
+const SAVE_INTERVAL_MS = 2_500;
+const CHECKPOINT_AGE_MAX_MS = 600_000;
+
+const emptyDisk = () => ({ generation: 0, clockFloorMs: 0, checkpointAtMs: 0, slices: [] as Uint8Array[] });
+
+/** A machine that runs the real `core`, and does around it what the server does: disk, ports and shutdown. */
+export class Host {
+  readonly id: string;
+  node: Node;
+  process: Process;
+  /** Its SDK port is open. */
+  serving = false;
+  /** While it is down, its address answers nothing, where it would otherwise refuse. */
+  vanished = false;
+  /** How many faults keep its clients from reaching it. */
+  clientCuts = 0;
+  wallClockErrorMs = 0;
+  disk = emptyDisk();
+  /** Its open connections, each with the way to tell its client that the process has died. */
+  readonly resets = new Set<() => void>();
+  #world: World;
+
+  constructor(world: World, id: string) {
+    this.#world = world;
+    this.id = id;
+  }
+
+  get isUp(): boolean {
+    return this.process?.alive ?? false;
+  }
+
+  /** It answers consumers, and claims to know what the cluster holds. */
+  get isReady(): boolean {
+    return this.isUp && !this.process.paused && this.node.vitals.state === "ready";
+  }
+
+  ports(service: string): number[] {
+    return this.node.directory.instances(service).map(({ port }) => port);
+  }
+
+  start(): void {
+    const world = this.#world;
+    const { disk } = this;
+    const process = new Process(world.scheduler);
+    Object.assign(this, { process, vanished: false, serving: false });
+    const write = (level: string) => (fields, message) => {
+      if (level === "error") throw fields.err;
+      world.trace(`${this.id} ${level}: ${message} ${JSON.stringify(fields)}`);
+    };
+    const startStampMs = Math.max(this.#wallClockMs(), disk.clockFloorMs);
+    disk.clockFloorMs = startStampMs + 10_000;
+    let keepsCheckpoint = false;
+    this.node = createNode({
+      identity: { member: this.id, boot: Math.floor(world.random.between(1, 2 ** 48)), generation: ++disk.generation },
+      startStampMs,
+      clock: process,
+      transport: world.network.transportOf(this),
+      log: { info: write("info"), warn: write("warn"), error: write("error") },
+      saveGeneration: (generation) => Object.assign(disk, { generation }),
+      onServing: () => {
+        this.serving = !this.node.vitals.leaving;
+        keepsCheckpoint = this.serving;
+        world.trace(`${this.id} serves as ${this.node.vitals.state}`);
+      },
+    });
+    this.node.membership.setMembers(world.members);
+    if (this.#wallClockMs() - disk.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS) this.node.checkpoint.restore(disk.slices.map(unpack));
+
+    let saves = 0;
+    this.#save = () => {
+      disk.clockFloorMs = this.node.hybrid.nowMs() + 10_000;
+      if (keepsCheckpoint) this.#saveCheckpoint(saves++ === 0);
+    };
+    const saveLater = () =>
+      process.after(SAVE_INTERVAL_MS, () => {
+        this.#save();
+        saveLater();
+      });
+    saveLater();
+    world.checker.started(this);
+    this.node.start();
+  }
+
+  /** SIGKILL. If the host vanishes with it, nobody gets a reset or a refusal. */
+  crash({ vanish = false, loseDisk = false } = {}): void {
+    if (!this.isUp) return;
+    this.#world.trace(`${this.id} is down${vanish ? ", with its host" : ""}${loseDisk ? ", and its disk is lost" : ""}`);
+    this.process.alive = false;
+    Object.assign(this, { serving: false, vanished: vanish });
+    if (loseDisk) this.disk = emptyDisk();
+    if (!vanish && this.clientCuts === 0) for (const reset of [...this.resets]) reset();
+    this.resets.clear();
+    this.#world.checker.stopped(this, loseDisk);
+  }
+
+  /** SIGTERM. The process has exited 2 s later. */
+  shutDown(): void {
+    const { node, process } = this;
+    this.#world.trace(`${this.id} shuts down`);
+    this.serving = false;
+    node.leave(() => {});
+    process.after(500, () => {
+      for (const connection of [...node.connections.all()]) node.connections.dismiss(connection, "Shutting down.");
+    });
+    process.after(1_000, () => node.stop(() => {}));
+    process.after(1_500, () => {
+      this.#save();
+      this.crash();
+    });
+  }
+
+  /** SIGSTOP, until the returned function is called. */
+  pause(): () => void {
+    const { process } = this;
+    const sinceMs = this.#world.scheduler.nowMs;
+    process.pause();
+    return () => {
+      this.#world.checker.wasUnwell(this, this.#world.scheduler.nowMs - sinceMs > 3_100);
+      process.resume();
+    };
+  }
+
+  /** Cuts it off from its peers and its clients, until the returned function is called. */
+  isolate(): () => void {
+    const heal = this.#world.network.cut([this]);
+    const sinceMs = this.#world.scheduler.nowMs;
+    const { process } = this;
+    this.clientCuts++;
+    return () => {
+      this.#world.checker.wasUnwell(this, this.#world.scheduler.nowMs - sinceMs > 8_000 && process === this.process);
+      this.clientCuts--;
+      heal();
+    };
+  }
+
+  /** Runs a client's call. After a pause it waits, as the adapters' calls do, and is dropped if its caller has left. */
+  admit(isWanted: () => boolean, call: () => void): void {
+    const { process, node } = this;
+    process.run(() => {
+      const holdMs = node.vitals.holdCallsMs();
+      if (holdMs === 0) call();
+      else process.after(holdMs, () => isWanted() && call());
+    });
+  }
+
+  #save = () => {};
+
+  #wallClockMs(): number {
+    return EPOCH_MS + this.#world.scheduler.nowMs + this.wallClockErrorMs;
+  }
+
+  #saveCheckpoint(rewrite: boolean): void {
+    const { checkpoint } = this.node;
+    if (rewrite) {
+      checkpoint.restart();
+      this.disk.slices = [];
+    }
+    for (let due = rewrite || checkpoint.isDue(); due; ) {
+      const slice = checkpoint.nextSlice();
+      this.disk.slices.push(Uint8Array.from(pack(slice)));
+      due = slice.owners === undefined;
+    }
+    this.disk.checkpointAtMs = this.#wallClockMs();
+  }
+}

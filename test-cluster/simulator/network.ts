@@ -1,0 +1,91 @@
+import { decodeRequest, decodeResponse, encodeRequest, encodeResponse } from "../../packages/server/src/peers/codec.ts";
+import type { Host } from "./host.ts";
+import type { Random } from "./random.ts";
+import type { Scheduler } from "./scheduler.ts";
+
+/** The chances, per message, that it is lost, held up for seconds, or delivered twice. Delays also reorder. */
+export interface Weather {
+  loss: number;
+  delay: number;
+  duplication: number;
+}
+
+export const CALM: Weather = { loss: 0, delay: 0, duplication: 0 };
+const DELAY_MAX_MS = 6_000;
+
+/** The links between nodes. Every message goes through the real encoding. */
+export class Network {
+  weather = CALM;
+  /** Bytes sent, for tests of what a cluster costs. */
+  bytes = 0;
+  readonly hosts = new Map<string, Host>();
+  #cuts = new Map<string, number>();
+  #scheduler: Scheduler;
+  #random: Random;
+
+  constructor(scheduler: Scheduler, random: Random) {
+    this.#scheduler = scheduler;
+    this.#random = random;
+  }
+
+  get isWhole(): boolean {
+    return this.#cuts.size === 0 && this.weather === CALM;
+  }
+
+  /** Drops the packets that go one way between each pair, until the returned function is called. */
+  cutOneWay(pairs: [Host, Host][]): () => void {
+    const count = (step: number) => {
+      for (const [from, to] of pairs) {
+        const link = `${from.id}>${to.id}`;
+        this.#cuts.set(link, (this.#cuts.get(link) ?? 0) + step);
+        if (this.#cuts.get(link) === 0) this.#cuts.delete(link);
+      }
+    };
+    count(1);
+    return () => count(-1);
+  }
+
+  /** Drops all packets between the two sides. */
+  cut(side: Host[], otherSide = [...this.hosts.values()].filter((host) => !side.includes(host))): () => void {
+    const pairs = side.flatMap((a) => otherSide.map((b): [Host, Host] => [a, b]));
+    return this.cutOneWay([...pairs, ...pairs.map(([a, b]): [Host, Host] => [b, a])]);
+  }
+
+  /** The `PeerTransport` of the host's current process. */
+  transportOf(from: Host) {
+    const { process } = from;
+    return {
+      send: (member, request, timeoutMs, done) => {
+        const to = this.hosts.get(member);
+        let answered = false;
+        const finish = (outcome) => {
+          if (answered) return;
+          answered = true;
+          cancelTimeout();
+          done(outcome instanceof Uint8Array ? decodeResponse(outcome) : outcome);
+        };
+        const cancelTimeout = process.after(timeoutMs, () => finish("silent"));
+        const reply = (outcome) => this.#carry(to, from, false, () => process.run(() => finish(outcome)));
+        const bytes = encodeRequest(request);
+        this.bytes += bytes.length;
+        // Distro's messages are repeated by retries. A forwarded call is sent once, over TCP.
+        this.#carry(from, to, request.body.kind !== "forward", () => {
+          if (!to.isUp) return to.vanished || reply("refused");
+          to.process.run(() => {
+            const response = encodeResponse(to.node.receive(decodeRequest(bytes)));
+            this.bytes += response.length;
+            reply(response);
+          });
+        });
+      },
+    };
+  }
+
+  #carry(from: Host, to: Host, mayDuplicate: boolean, arrive: () => void): void {
+    const random = this.#random;
+    const { loss, delay, duplication } = this.weather;
+    if ((this.#cuts.size > 0 && this.#cuts.has(`${from.id}>${to.id}`)) || random.chance(loss)) return;
+    this.#scheduler.after(random.chance(delay) ? random.between(0, DELAY_MAX_MS) : random.between(0.2, 2), arrive);
+    if (mayDuplicate && random.chance(duplication)) this.#scheduler.after(random.between(0, DELAY_MAX_MS), arrive);
+  }
+}

@@ -1,0 +1,84 @@
+import { sameInstances } from "@muster/core";
+import { FAULTS } from "./faults.ts";
+import { ConnectionProvider, HeartbeatProvider } from "./providers.ts";
+import { createRandom } from "./random.ts";
+import { Subscriber } from "./subscriber.ts";
+import { service, World } from "./world.ts";
+
+const SERVICES = ["orders", "payments"].map(service);
+const SIZES = [3, 3, 3, 3, 3, 3, 4, 4, 5, 5, 6, 7];
+const PROVIDERS_MAX = 24;
+const AGREE_WITHIN_MS = 10_000;
+const LAST_DEADLINE_MS = 47_000;
+
+function addProvider(world: World): void {
+  const { random, hosts } = world;
+  const key = random.pick(SERVICES);
+  const route = random.chance(0.5) ? () => random.pick(hosts) : undefined;
+  if (random.chance(0.5)) new ConnectionProvider(world, key);
+  else new HeartbeatProvider(world, key, undefined, { route, light: random.chance(0.5) });
+}
+
+function churn(world: World): void {
+  const { random, providers } = world;
+  // The first providers only stay, so that every run has some that the promises protect from start to end.
+  const provider = random.pick(providers.slice(4).filter((one) => one.isRunning));
+  if (!provider || (providers.length < PROVIDERS_MAX && random.chance(0.25))) addProvider(world);
+  else if (provider.wish === "deregistered" || random.chance(0.4)) provider.register();
+  else provider.want(random.pick(["deregistered", "deregistered", "deregistered", "closed", "vanished"] as const));
+}
+
+/** Starts a few faults, which may overlap, and returns when the last has ended. */
+function injectFaults(world: World): void {
+  const { random, scheduler, hosts } = world;
+  const longestMs = random.chance(0.04) ? 230_000 : 35_000;
+  let endsAtMs = 0;
+  for (let count = Math.floor(random.between(1, 6)); count > 0; count--) {
+    const name = random.pick(Object.keys(FAULTS));
+    const startMs = random.between(0, 25_000);
+    const durationMs = random.between(200, random.chance(0.4) ? 6_000 : longestMs);
+    endsAtMs = Math.max(endsAtMs, startMs + durationMs);
+    scheduler.after(startMs, () => {
+      const host = random.pick(hosts.filter((one) => one.isUp && !one.process.paused && !one.node.vitals.leaving));
+      if (!host) return;
+      world.trace(`FAULT ${name} (${host.id})`);
+      world.checker.noteTrouble();
+      const end = FAULTS[name](world, host);
+      scheduler.after(durationMs, () => {
+        world.trace(`END ${name} (${host.id})`);
+        end();
+      });
+    });
+  }
+  world.advance(endsAtMs);
+  world.until(() => hosts.every((host) => host.isUp && !host.node.vitals.leaving), 5_000);
+}
+
+function isRight({ providers, subscribers, hosts: [host] }: World): boolean {
+  const wanted = (key: string) => providers.filter((one) => one.service === key && one.wish === "registered").map((one) => one.instance);
+  return (
+    SERVICES.every((key) => sameInstances(host.node.index.list(key), wanted(key))) &&
+    subscribers.every(({ service, lists }) => lists.length > 0 && sameInstances(lists.at(-1).hosts, wanted(service)))
+  );
+}
+
+/** One random run. It throws if a promise is broken, with the command that replays it. */
+export function runSeed(seed: number, verbose = false): { agreedAfterMs: number } {
+  try {
+    const world = new World({ size: createRandom(-seed).pick(SIZES), seed, verbose });
+    for (let count = 0; count < 8; count++) addProvider(world);
+    for (const key of SERVICES) for (let count = 0; count < 2; count++) new Subscriber(world, key);
+    let churning = true;
+    world.scheduler.every(world.random.between(300, 2_000), () => churning && churn(world));
+    world.advance(6_000);
+
+    injectFaults(world);
+    churning = false;
+    world.trace("All faults have ended");
+    const agreedAfterMs = world.until(() => world.agrees(), AGREE_WITHIN_MS, "promise 3, all nodes give the same lists");
+    world.until(() => world.agrees() && isRight(world), LAST_DEADLINE_MS, "promise 3, nodes and subscribers have exactly the live providers");
+    return { agreedAfterMs };
+  } catch (error) {
+    throw new Error(`Seed ${seed}: ${error.message} Replay it with: npm run simulate -- --seed ${seed}`, { cause: error });
+  }
+}
