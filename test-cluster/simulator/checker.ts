@@ -79,7 +79,8 @@ export class Checker {
 
   wishChanged(provider: Provider): void {
     const standing = this.#standingOf(provider);
-    const staysListed = provider.wish === "registered" && standing.settledAtMs !== undefined && this.#listedBy(provider).length > 0;
+    const staysListed =
+      provider.wish === "registered" && standing.settledAtMs !== undefined && this.#listedBy(provider).length > 0;
     Object.assign(standing, { wishedAtMs: this.#nowMs, acknowledgedAtMs: undefined });
     if (!staysListed) standing.settledAtMs = undefined;
   }
@@ -91,7 +92,12 @@ export class Checker {
   /** A provider has left a node. If that node was well, then its own connection broke, and it may be dropped. */
   left(provider: Provider, host: Host): void {
     const { isUp, process, clientCuts, node } = host;
-    const unwell = !isUp || process.paused || clientCuts > 0 || node.vitals.leaving || this.#nowMs - this.#unwellAtMs.get(host) < 25_000;
+    const unwell =
+      !isUp ||
+      process.paused ||
+      clientCuts > 0 ||
+      node.vitals.leaving ||
+      this.#nowMs - this.#unwellAtMs.get(host) < 25_000;
     if (!unwell) this.excuse(provider, 20_000);
     else if (isUp && (process.paused || clientCuts > 0)) this.#awaitVerdict(provider, host, process);
   }
@@ -106,19 +112,28 @@ export class Checker {
   /** Trouble that ends before the node can notice it leaves a broken connection to a well node. */
   #awaitVerdict(provider: Provider, host: Host, process: Host["process"]): void {
     if (!process.alive) return;
-    if (process.paused || host.clientCuts > 0) this.#world.scheduler.after(100, () => this.#awaitVerdict(provider, host, process));
+    if (process.paused || host.clientCuts > 0)
+      this.#world.scheduler.after(100, () => this.#awaitVerdict(provider, host, process));
     else if (!(this.#nowMs - this.#unwellAtMs.get(host) < 1_000)) this.excuse(provider, 20_000);
   }
 
   #standingOf(provider: Provider): Standing {
     const nowMs = this.#nowMs;
-    const fresh = { settledAtMs: undefined, acknowledgedAtMs: undefined, wishedAtMs: nowMs, reachedAtMs: nowMs, excusedUntilMs: 0 };
+    const fresh = {
+      settledAtMs: undefined,
+      acknowledgedAtMs: undefined,
+      wishedAtMs: nowMs,
+      reachedAtMs: nowMs,
+      excusedUntilMs: 0,
+    };
     if (!this.#standings.has(provider)) this.#standings.set(provider, fresh);
     return this.#standings.get(provider);
   }
 
   #listedBy({ service, port }: Provider): Host[] {
-    return this.#world.hosts.filter((host) => host.isUp && host.node.index.list(service).some((one) => one.port === port));
+    return this.#world.hosts.filter(
+      (host) => host.isUp && host.node.index.list(service).some((one) => one.port === port),
+    );
   }
 
   #checkChanged(): void {
@@ -132,7 +147,10 @@ export class Checker {
     if (!network.isWhole || hosts.some(isTroubled)) this.noteTrouble();
     for (const provider of providers) {
       const { sdk, registeredOn } = provider as ConnectionProvider;
-      const holder = registeredOn && registeredOn === sdk.socket && registeredOn.process.alive && !sdk.frozen ? registeredOn : undefined;
+      const holder =
+        registeredOn && registeredOn === sdk.socket && registeredOn.process.alive && !sdk.frozen
+          ? registeredOn
+          : undefined;
       if (holder && !holder.process.paused && holder.host.clientCuts === 0) this.reached(provider);
       this.#check(provider);
     }
@@ -142,7 +160,8 @@ export class Checker {
   #checkAdmitsIgnorance(host: Host): void {
     for (const { service } of this.#world.providers) {
       try {
-        if (host.node.directory.instances(service).length === 0) this.#fail(5, `${host.id} answers "empty" without knowing`);
+        if (host.node.directory.instances(service).length === 0)
+          this.#fail(5, `${host.id} answers "empty" without knowing`);
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
       }
@@ -156,14 +175,18 @@ export class Checker {
     const wanted = wish === "registered";
     if (provider.acknowledged) standing.acknowledgedAtMs ??= nowMs;
     if (wanted && nowMs - standing.reachedAtMs > REACH_A_NODE_WITHIN_MS) this.excuse(provider, 5_000);
-    if (this.#troubleAtMs - this.#troubleSinceMs > CUT_OFF_MAX_MS && nowMs - this.#troubleAtMs < 1_000 && wanted) this.excuse(provider, 10_000);
+    if (this.#troubleAtMs - this.#troubleSinceMs > CUT_OFF_MAX_MS && nowMs - this.#troubleAtMs < 1_000 && wanted)
+      this.excuse(provider, 10_000);
 
     const listedBy = this.#listedBy(provider);
     const running = this.#world.hosts.filter((host) => host.isUp);
     const wrong = running.filter((host) => listedBy.includes(host) !== wanted);
     const answering = wrong.filter((host) => host.isReady).map(({ id }) => id);
     if (answering.length > 0 && standing.settledAtMs !== undefined) {
-      this.#fail(wanted ? 1 : 2, `provider ${port} (${kind}, ${wish}) ${wanted ? "was dropped by" : "came back on"} ${answering}`);
+      this.#fail(
+        wanted ? 1 : 2,
+        `provider ${port} (${kind}, ${wish}) ${wanted ? "was dropped by" : "came back on"} ${answering}`,
+      );
     }
     if (answering.length > 0 && !wanted && standing.acknowledgedAtMs !== undefined) {
       const [quietMs, afterFaultMs] = DEADLINES_MS[kind][wish];
@@ -172,7 +195,11 @@ export class Checker {
       if (nowMs > dueMs) this.#fail(2, `provider ${port} (${kind}, ${wish}) is past its deadline on ${answering}`);
     }
     if (standing.settledAtMs !== undefined || !provider.acknowledged || nowMs < standing.excusedUntilMs) return;
-    const isSettled = wrong.length === 0 && running.length > 0 && running.every((host) => host.isReady) && this.#isHeldAlike(provider, running);
+    const isSettled =
+      wrong.length === 0 &&
+      running.length > 0 &&
+      running.every((host) => host.isReady) &&
+      this.#isHeldAlike(provider, running);
     if (isSettled) standing.settledAtMs = nowMs;
   }
 

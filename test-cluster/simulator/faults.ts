@@ -28,19 +28,34 @@ const crash =
 function corrupt(world: World, host: Host): () => void {
   const { random, checker } = world;
   const { clients, owners, self } = host.node;
-  const copies = [...owners.all()].filter((owner) => owner !== self && !owner.lost).flatMap((owner) => [...owner.clients.values()]);
+  const copies = [...owners.all()]
+    .filter((owner) => owner !== self && !owner.lost)
+    .flatMap((owner) => [...owner.clients.values()]);
   const victim = random.pick(copies.filter(({ kind }) => kind !== "tombstone"));
   if (!victim) return nothingToEnd;
   const [publication] = victim.publications.values();
   const [instance] = publication.instances;
   const { id, kind, revision, owner } = victim;
   const rewrite = (data, change) =>
-    clients.replace(owner, { id, kind, revision, publications: [{ ...publication, instances: [{ ...instance, ...change }] }], ...data });
-  checker.excuse(world.providers.find(({ port }) => port === instance.port) ?? world.providers[0], Number.POSITIVE_INFINITY);
+    clients.replace(owner, {
+      id,
+      kind,
+      revision,
+      publications: [{ ...publication, instances: [{ ...instance, ...change }] }],
+      ...data,
+    });
+  checker.excuse(
+    world.providers.find(({ port }) => port === instance.port) ?? world.providers[0],
+    Number.POSITIVE_INFINITY,
+  );
   random.pick([
     () => clients.remove(owner, id),
     () => kind === "connection" && rewrite({}, { weight: 13 }),
-    () => rewrite({ id: world.newId("ghost"), kind: "connection", revision: random.pick([revision, 2 ** 40]) }, { port: 13 }),
+    () =>
+      rewrite(
+        { id: world.newId("ghost"), kind: "connection", revision: random.pick([revision, 2 ** 40]) },
+        { port: 13 },
+      ),
   ])();
   return nothingToEnd;
 }
@@ -65,15 +80,21 @@ export const FAULTS: Record<string, Fault> = {
   pause: (_world, host) => host.pause(),
   isolate: (_world, host) => host.isolate(),
   "cut from its peers": ({ network }, host) => network.cut([host]),
-  "split in two": ({ network, hosts, random }, host) => network.cut(hosts.filter((one) => one === host || random.chance(0.35))),
-  "cut one link": ({ network, hosts, random }, host) => network.cut([host], [random.pick(hosts.filter((one) => one !== host))]),
+  "split in two": ({ network, hosts, random }, host) =>
+    network.cut(hosts.filter((one) => one === host || random.chance(0.35))),
+  "cut one link": ({ network, hosts, random }, host) =>
+    network.cut([host], [random.pick(hosts.filter((one) => one !== host))]),
   "cut one way"({ network, hosts, random }, host) {
     const outbound = random.chance(0.5);
     const others = hosts.filter((one) => one !== host && random.chance(0.7));
     return network.cutOneWay(others.map((other) => (outbound ? [host, other] : [other, host])));
   },
   "bad weather"({ network, random }) {
-    network.weather = { loss: random.between(0, 0.3), delay: random.between(0, 0.3), duplication: random.between(0, 0.5) };
+    network.weather = {
+      loss: random.between(0, 0.3),
+      delay: random.between(0, 0.3),
+      duplication: random.between(0, 0.5),
+    };
     return () => {
       network.weather = CALM;
     };

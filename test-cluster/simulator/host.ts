@@ -70,7 +70,8 @@ export class Host {
       },
     });
     this.node.membership.setMembers(world.members);
-    if (this.#wallClockMs() - disk.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS) this.node.checkpoint.restore(disk.slices.map(unpack));
+    if (this.#wallClockMs() - disk.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS)
+      this.node.checkpoint.restore(disk.slices.map(unpack));
 
     let saves = 0;
     this.#save = () => {
@@ -90,7 +91,9 @@ export class Host {
   /** SIGKILL. If the host vanishes with it, nobody gets a reset or a refusal. */
   crash({ vanish = false, loseDisk = false } = {}): void {
     if (!this.isUp) return;
-    this.#world.trace(`${this.id} is down${vanish ? ", with its host" : ""}${loseDisk ? ", and its disk is lost" : ""}`);
+    this.#world.trace(
+      `${this.id} is down${vanish ? ", with its host" : ""}${loseDisk ? ", and its disk is lost" : ""}`,
+    );
     this.process.alive = false;
     Object.assign(this, { serving: false, vanished: vanish });
     if (loseDisk) this.disk = emptyDisk();

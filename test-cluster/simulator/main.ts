@@ -18,6 +18,8 @@ for (let seed = from; seed < from + count; seed++) {
     console.log(values.seed ? error : error.message);
   }
 }
-console.log(`The nodes agreed at most ${slowestMs} ms after the last fault. It took ${Math.round(process.uptime())} s.`);
+console.log(
+  `The nodes agreed at most ${slowestMs} ms after the last fault. It took ${Math.round(process.uptime())} s.`,
+);
 console.log(`${count - failed} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;

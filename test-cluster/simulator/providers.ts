@@ -82,7 +82,9 @@ export class ConnectionProvider extends Provider {
     if (!this.isRunning) return;
     sdk.call(
       ({ connections }, connection) =>
-        wish === "registered" ? connections.register(connection, service, [instance]) : connections.deregister(connection, service, instance),
+        wish === "registered"
+          ? connections.register(connection, service, [instance])
+          : connections.deregister(connection, service, instance),
       () => {
         this.registeredOn = sdk.socket;
         this.answered(wish, version, sdk.socket.host);
@@ -108,7 +110,9 @@ export class HeartbeatProvider extends Provider {
   constructor(world: World, service: string, host = world.random.pick(world.hosts), options: BeatOptions = {}) {
     super(world, service);
     this.#host = host;
-    this.#route = options.route ?? ((last, failed) => (failed ? world.random.pick(world.hosts.filter((one) => one !== last)) ?? last : last));
+    this.#route =
+      options.route ??
+      ((last, failed) => (failed ? (world.random.pick(world.hosts.filter((one) => one !== last)) ?? last) : last));
     this.#beat = options.light ? "light-beat" : "full-beat";
     world.scheduler.after(0, () => this.act());
     world.scheduler.every(BEAT_INTERVAL_MS, () => this.wish === "registered" && this.act());
@@ -142,6 +146,10 @@ export class HeartbeatProvider extends Provider {
     if (host.vanished || host.clientCuts > 0) return;
     const { node, process } = host;
     if (!host.serving && !process?.paused) scheduler.after(50, finish);
-    else host.admit(() => waiting, () => node.heartbeatCall(call, (result) => scheduler.after(1, () => finish(result))));
+    else
+      host.admit(
+        () => waiting,
+        () => node.heartbeatCall(call, (result) => scheduler.after(1, () => finish(result))),
+      );
   }
 }

@@ -55,7 +55,8 @@ function injectFaults(world: World): void {
 }
 
 function isRight({ providers, subscribers, hosts: [host] }: World): boolean {
-  const wanted = (key: string) => providers.filter((one) => one.service === key && one.wish === "registered").map((one) => one.instance);
+  const wanted = (key: string) =>
+    providers.filter((one) => one.service === key && one.wish === "registered").map((one) => one.instance);
   return (
     SERVICES.every((key) => sameInstances(host.node.index.list(key), wanted(key))) &&
     subscribers.every(({ service, lists }) => lists.length > 0 && sameInstances(lists.at(-1).hosts, wanted(service)))
@@ -75,10 +76,20 @@ export function runSeed(seed: number, verbose = false): { agreedAfterMs: number 
     injectFaults(world);
     churning = false;
     world.trace("All faults have ended");
-    const agreedAfterMs = world.until(() => world.agrees(), AGREE_WITHIN_MS, "promise 3, all nodes give the same lists");
-    world.until(() => world.agrees() && isRight(world), LAST_DEADLINE_MS, "promise 3, nodes and subscribers have exactly the live providers");
+    const agreedAfterMs = world.until(
+      () => world.agrees(),
+      AGREE_WITHIN_MS,
+      "promise 3, all nodes give the same lists",
+    );
+    world.until(
+      () => world.agrees() && isRight(world),
+      LAST_DEADLINE_MS,
+      "promise 3, nodes and subscribers have exactly the live providers",
+    );
     return { agreedAfterMs };
   } catch (error) {
-    throw new Error(`Seed ${seed}: ${error.message} Replay it with: npm run simulate -- --seed ${seed}`, { cause: error });
+    throw new Error(`Seed ${seed}: ${error.message} Replay it with: npm run simulate -- --seed ${seed}`, {
+      cause: error,
+    });
   }
 }

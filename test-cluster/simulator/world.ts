@@ -66,7 +66,8 @@ export class World {
   agrees(): boolean {
     const [first, ...others] = this.hosts.filter((host) => host.isUp);
     const services = new Set(this.providers.map((provider) => provider.service));
-    const isSame = (other: Host) => [...services].every((key) => sameInstances(first.node.index.list(key), other.node.index.list(key)));
+    const isSame = (other: Host) =>
+      [...services].every((key) => sameInstances(first.node.index.list(key), other.node.index.list(key)));
     return first.isReady && others.every((other) => other.isReady && isSame(other));
   }
 }
