@@ -7,6 +7,8 @@ import type { World } from "./world.ts";
 interface Standing {
   /** Every running node has shown its last wish, and no exception has applied since. */
   settledAtMs: number | undefined;
+  /** The revisions that every node must reach for that. */
+  awaited?: { boot: number; revision: number }[];
   wishedAtMs: number;
   acknowledgedAtMs: number | undefined;
   /** When a running node last had it. */
@@ -17,6 +19,7 @@ interface Standing {
 /** The shortest orphan deadline, less the time that it takes to notice a silent member. */
 const REACH_A_NODE_WITHIN_MS = 13_000;
 const CUT_OFF_MAX_MS = 170_000;
+const CALL_IN_FLIGHT_MS = 3_000;
 const CHECKPOINT_LAG_MS = 5_000;
 
 /** By when a provider is gone from every node: with no fault in the last 35 s, and after the last fault. */
@@ -81,7 +84,7 @@ export class Checker {
     const standing = this.#standingOf(provider);
     const staysListed =
       provider.wish === "registered" && standing.settledAtMs !== undefined && this.#listedBy(provider).length > 0;
-    Object.assign(standing, { wishedAtMs: this.#nowMs, acknowledgedAtMs: undefined });
+    Object.assign(standing, { wishedAtMs: this.#nowMs, acknowledgedAtMs: undefined, awaited: undefined });
     if (!staysListed) standing.settledAtMs = undefined;
   }
 
@@ -106,6 +109,7 @@ export class Checker {
   excuse(provider: Provider, durationMs: number): void {
     const standing = this.#standingOf(provider);
     standing.settledAtMs = undefined;
+    standing.awaited = undefined;
     standing.excusedUntilMs = Math.max(standing.excusedUntilMs, this.#nowMs + durationMs);
   }
 
@@ -195,23 +199,19 @@ export class Checker {
       if (nowMs > dueMs) this.#fail(2, `provider ${port} (${kind}, ${wish}) is past its deadline on ${answering}`);
     }
     if (standing.settledAtMs !== undefined || !provider.acknowledged || nowMs < standing.excusedUntilMs) return;
-    const isSettled =
-      wrong.length === 0 &&
-      running.length > 0 &&
-      running.every((host) => host.isReady) &&
-      this.#isHeldAlike(provider, running);
-    if (isSettled) standing.settledAtMs = nowMs;
-  }
-
-  /** Lists may agree by chance while a change is still on its way, and that is not yet settled. */
-  #isHeldAlike({ service, port }: Provider, running: Host[]): boolean {
-    const describe = (host: Host) =>
-      [...(host.node.index.get(service)?.publishers ?? [])]
-        .filter(([, { instances }]) => instances[0].port === port)
-        .map(([{ owner, revision }]) => `${owner.boot}/${revision}`)
-        .sort()
-        .join();
-    return running.every((host) => describe(host) === describe(running[0]));
+    // A call that was on its way when the provider died may still land.
+    const mayLand = !provider.isRunning && nowMs - standing.wishedAtMs < CALL_IN_FLIGHT_MS;
+    if (mayLand || wrong.length > 0 || running.length === 0 || !running.every((host) => host.isReady)) {
+      standing.awaited = undefined;
+      return;
+    }
+    // Lists can agree by chance while changes are on their way, so every node must also have all that any had then.
+    standing.awaited ??= running.flatMap((host) =>
+      [...host.node.owners.all()].map(({ boot, watermark, ahead }) => ({ boot, revision: Math.max(watermark, ahead) })),
+    );
+    const holds = (host: Host, { boot, revision }) =>
+      revision === 0 || host.node.owners.get(boot)?.expired || host.node.owners.get(boot)?.watermark >= revision;
+    if (running.every((host) => standing.awaited.every((change) => holds(host, change)))) standing.settledAtMs = nowMs;
   }
 
   #fail(promise: number, what: string): never {

@@ -54,13 +54,23 @@ function injectFaults(world: World): void {
   world.until(() => hosts.every((host) => host.isUp && !host.node.vitals.leaving), 5_000);
 }
 
-function isRight({ providers, subscribers, hosts: [host] }: World): boolean {
-  const wanted = (key: string) =>
-    providers.filter((one) => one.service === key && one.wish === "registered").map((one) => one.instance);
-  return (
-    SERVICES.every((key) => sameInstances(host.node.index.list(key), wanted(key))) &&
-    subscribers.every(({ service, lists }) => lists.length > 0 && sameInstances(lists.at(-1).hosts, wanted(service)))
-  );
+/** Every list that is not exactly the live providers. */
+function wrongLists({ providers, subscribers, hosts }: World): string[] {
+  const lists = [
+    ...hosts.flatMap(({ id, node }) => SERVICES.map((key) => ({ reader: id, key, list: node.index.list(key) }))),
+    ...subscribers.map(({ service, lists, sdk }) => ({
+      reader: `a subscriber on ${sdk.socket?.host.id}`,
+      key: service,
+      list: lists.at(-1)?.hosts ?? [],
+    })),
+  ];
+  return lists.flatMap(({ reader, key, list }) => {
+    const live = providers.filter((one) => one.service === key && one.wish === "registered").map((one) => one.instance);
+    if (sameInstances(list, live)) return [];
+    const only = (these, those) =>
+      these.filter((a) => !those.some((b) => sameInstances([a], [b]))).map(({ port }) => port);
+    return [`${reader} lacks [${only(live, list)}] and has [${only(list, live)}]`];
+  });
 }
 
 /** One random run. It throws if a promise is broken, with the command that replays it. */
@@ -76,16 +86,9 @@ export function runSeed(seed: number, verbose = false): { agreedAfterMs: number 
     injectFaults(world);
     churning = false;
     world.trace("All faults have ended");
-    const agreedAfterMs = world.until(
-      () => world.agrees(),
-      AGREE_WITHIN_MS,
-      "promise 3, all nodes give the same lists",
-    );
-    world.until(
-      () => world.agrees() && isRight(world),
-      LAST_DEADLINE_MS,
-      "promise 3, nodes and subscribers have exactly the live providers",
-    );
+    const broken = () => `promise 3, ${wrongLists(world).join("; ")}.`;
+    const agreedAfterMs = world.until(() => world.agrees(), AGREE_WITHIN_MS, broken);
+    world.until(() => world.agrees() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
     return { agreedAfterMs };
   } catch (error) {
     throw new Error(`Seed ${seed}: ${error.message} Replay it with: npm run simulate -- --seed ${seed}`, {

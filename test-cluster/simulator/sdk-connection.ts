@@ -28,6 +28,7 @@ export class SdkConnection {
   frozen = false;
   /** It health-checks, but does not read its stream. */
   deaf = false;
+  graceMs = 0;
   socket: Socket | undefined;
   #ended = false;
   #world: World;
@@ -94,6 +95,7 @@ export class SdkConnection {
       this.#toNode(socket, () => process.run(() => node.connections.acked(socket.connection, requestId, true)));
     const reset = () => scheduler.after(LATENCY_MS, () => this.#move(socket));
     const connection = node.connections.open(this.#world.newId("connection"), {
+      graceMs: this.graceMs,
       probe: (requestId) => this.#toClient(socket, () => this.deaf || ack(requestId)),
       push: (message) =>
         this.#toClient(socket, () => {

@@ -54,12 +54,12 @@ export class World {
   }
 
   /** Advances until the condition holds, and returns how long that took. */
-  until(condition: () => boolean, limitMs: number, what = String(condition)): number {
+  until(condition: () => boolean, limitMs: number, what = () => String(condition)): number {
     for (let waitedMs = 0; waitedMs <= limitMs; waitedMs += 100) {
       if (condition()) return waitedMs;
       this.advance(100);
     }
-    throw new Error(`Not within ${limitMs} ms: ${what}`);
+    throw new Error(`Not within ${limitMs} ms: ${what()}`);
   }
 
   /** Whether every running node is ready and gives the same lists. */

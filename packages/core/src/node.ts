@@ -96,7 +96,7 @@ export function createNode(options: NodeOptions) {
     vitals.update(membership.assess());
     owners.expire();
     startup.check();
-    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory]) part.tick();
+    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push]) part.tick();
   }
 
   return {

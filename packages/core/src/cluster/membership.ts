@@ -46,15 +46,15 @@ function isServing({ state, refusing, failures }: Peer): boolean {
 export function createMembership({ clock, bus, self, vitals }: Context, peers: Map<string, Peer>, owners: Owners) {
   const selfHash = hashText(self.member);
 
-  /** Updates what is known of one peer, and tells whether it is silent. */
-  function account(peer: Peer, nowMs: number): boolean {
+  /** Updates what is known of one peer, and tells how it stands. An absent one is known not to be running. */
+  function account(peer: Peer, nowMs: number): "heard" | "silent" | "absent" {
     const owner = owners.newestOf(peer.id);
     const heard = owner !== undefined && !owner.lost;
     const absent = !heard && (peer.refusing || owner?.fate === "goodbye");
     peer.accountedAtMs = absent ? nowMs : Math.max(peer.accountedAtMs, owner?.syncedAtMs ?? peer.addedAtMs);
     const lagMs = nowMs - peer.accountedAtMs;
     peer.outOfTouch = lagMs >= LOST_AFTER_MS && (heard || lagMs < ORPHAN_SILENT_MS);
-    return !heard && !absent && lagMs >= LOST_AFTER_MS;
+    return absent ? "absent" : !heard && lagMs >= LOST_AFTER_MS ? "silent" : "heard";
   }
 
   return {
@@ -90,9 +90,9 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
     assess(): Reach {
       const nowMs = clock.nowMs();
       const reach = { degraded: false, behind: false, peerBehind: false, unsure: false };
-      let silent = 0;
+      const count = { heard: 1, silent: 0, absent: 0 };
       for (const peer of peers.values()) {
-        if (account(peer, nowMs)) silent++;
+        count[account(peer, nowMs)]++;
         reach.behind ||= peer.outOfTouch;
       }
       for (const owner of owners.all()) {
@@ -100,7 +100,8 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
         reach.peerBehind ||= owner.behind && !owner.lost;
         reach.unsure ||= owner.lost ? owner.watermark < owner.revision : nowMs - owner.syncedAtMs > STATUS_TIMEOUT_MS;
       }
-      reach.degraded = 2 * silent >= peers.size + 1;
+      // Stopped members do not count, or with one of three stopped, a node cut off from the other would feel well.
+      reach.degraded = count.silent >= count.heard;
       return reach;
     },
   };

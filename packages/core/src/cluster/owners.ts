@@ -1,6 +1,5 @@
 import type { Context } from "../context.ts";
 import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, TOMBSTONE_MS } from "../limits.ts";
-import { beatTiming } from "../naming/beat-timing.ts";
 import type { ClientKind } from "../naming/client.ts";
 import type { Clients } from "../naming/clients.ts";
 import type { Publication } from "../naming/model.ts";
@@ -14,7 +13,7 @@ type Identity = Pick<Owner, "member" | "boot" | "generation">;
 export function createOwners(context: Context, clients: Clients, isMember: (member: string) => boolean) {
   const { clock, hybrid, log, bus, self, vitals } = context;
   const byBoot = new Map<number, Owner>([[self.boot, self]]);
-  /** Expired owners that still have heartbeat records, which stay for two of their own intervals. */
+  /** Expired owners that still have records with a longer grace of their own. */
   const lingering = new Set<Owner>();
 
   /** The highest generation among the other runs of the same member. */
@@ -53,14 +52,9 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
 
   function keeps(owner: Owner, kind: ClientKind, publications: Iterable<Publication>): boolean {
     if (!owner.expired || kind === "tombstone") return true;
-    if (kind === "connection") return false;
-    for (const { instances } of publications) {
-      if (instances.some((instance) => orphanedMs(owner) < 2 * beatTiming(instance).intervalMs)) {
-        lingering.add(owner);
-        return true;
-      }
-    }
-    return false;
+    const stays = [...publications].some(({ graceMs }) => graceMs > ORPHAN_GONE_MS && !isOver(owner, graceMs));
+    if (stays) lingering.add(owner);
+    return stays;
   }
 
   function endOrphans(owner: Owner): void {
@@ -76,10 +70,10 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     lingering.delete(owner);
   }
 
-  function isDue(owner: Owner): boolean {
+  function isOver(owner: Owner, graceMs: number): boolean {
     if (!owner.lost || !vitals.isCalm() || vitals.state === "starting") return false;
     // Its clients may have moved to a member whose records this node lacks, so it waits for those.
-    return orphanedMs(owner) >= (vitals.behind ? ORPHAN_SILENT_MS : graceMs(owner));
+    return orphanedMs(owner) >= (vitals.behind ? Math.max(graceMs, ORPHAN_SILENT_MS) : graceMs);
   }
 
   function updateSynced(owner: Owner): void {
@@ -124,6 +118,7 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
       if (owner.expired && !status.expired && status.orphanedMs < graceMs(owner)) {
         // The copy has been emptied, so all of it must be fetched again.
         Object.assign(owner, { expired: false, watermark: 0, lane: undefined });
+        lingering.delete(owner);
       }
     }
     updateLost(owner);
@@ -167,7 +162,7 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
 
     expire(): void {
       for (const owner of byBoot.values()) {
-        if (!owner.expired && isDue(owner)) {
+        if (!owner.expired && isOver(owner, graceMs(owner))) {
           owner.expired = true;
           const before = owner.clients.size;
           endOrphans(owner);

@@ -11,7 +11,7 @@ export type NodeState = (typeof NODE_STATES)[number];
 
 /** How well this node hears the other members. */
 export interface Reach {
-  /** At least half of the members are silent. */
+  /** At least half of the members that may be running are silent. */
   degraded: boolean;
   /** Some member may hold records that this node lacks. */
   behind: boolean;

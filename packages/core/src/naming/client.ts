@@ -64,8 +64,8 @@ export function digestOf(client: Client): number {
   return hashNumber(client.revision, hashText(client.id, client.contentHash));
 }
 
-export function hashPublication({ service, instances, stamp, claimed, orphan }: Publication): number {
-  let hash = mix(hashNumber(claimed, hashNumber(stamp, hashText(service))), Number(orphan));
+export function hashPublication({ service, instances, stamp, claimed, orphan, graceMs }: Publication): number {
+  let hash = mix(hashNumber(claimed, hashNumber(stamp, hashText(service))), graceMs * 2 + Number(orphan));
   for (const { ip, port, cluster, id, weight, healthy, enabled, metadata } of instances) {
     hash = hashText(metadata, hashText(id, hashText(cluster, hashText(ip, hash))));
     hash = mix(hashNumber(weight, hash), port * 4 + Number(healthy) * 2 + Number(enabled));

@@ -8,6 +8,8 @@ export interface PushMessage extends ServiceInfo {
 
 /** How `core` reaches a connected client. An adapter supplies it, and must not call back synchronously. */
 export interface Link {
+  /** How long its SDK may take to register again after losing this connection, if that is unusually long; else 0. */
+  readonly graceMs: number;
   push(message: PushMessage): void;
   /** Sends a `ClientDetectionRequest`. */
   probe(requestId: string): void;

@@ -26,7 +26,7 @@ export function createConnections(context: Context, parts: Parts) {
   const { clients, index, directory, tombstones, push, nextRequestId } = parts;
   const open = new Map<string, Connection>();
   /** The records of closed connections that stay listed for now, and since when. */
-  const orphans = new Map<string, number>();
+  const orphans = new Map<string, { sinceMs: number; graceMs: number }>();
   const newTombstones = new Set<ServiceKey>();
 
   bus.on("ClientRegisterService", ({ client, publication }) => {
@@ -59,7 +59,10 @@ export function createConnections(context: Context, parts: Parts) {
       clients.remove(self, connection.id);
     } else {
       flagAsOrphans(connection.id);
-      orphans.set(connection.id, clock.nowMs());
+      orphans.set(connection.id, {
+        sinceMs: clock.nowMs(),
+        graceMs: Math.max(ORPHAN_GONE_MS, connection.link.graceMs),
+      });
     }
   }
 
@@ -75,12 +78,13 @@ export function createConnections(context: Context, parts: Parts) {
     instances: readonly Instance[],
     named: Address[],
   ): void {
-    const { id } = connection;
+    const { id, link } = connection;
     if (!open.has(id)) return;
     const before = clients.own(id, service)?.instances ?? [];
     const stamp = hybrid.stamp();
+    const publication = { service, instances, stamp, claimed: 0, orphan: vitals.leaving, graceMs: link.graceMs };
     if (instances.length === 0) clients.withdraw(id, service);
-    else clients.publish(id, "connection", { service, instances, stamp, claimed: 0, orphan: vitals.leaving });
+    else clients.publish(id, "connection", publication);
     tombstones.supersede(service, distinctAddresses([...instances, ...before, ...named]), id, stamp);
   }
 
@@ -200,8 +204,8 @@ export function createConnections(context: Context, parts: Parts) {
         if (connection.unacked.size > 0) push.retryOverdue(connection);
         checkLiveness(connection);
       }
-      for (const [id, sinceMs] of orphans) {
-        if (!vitals.mayRemove(sinceMs, ORPHAN_GONE_MS)) break;
+      for (const [id, { sinceMs, graceMs }] of orphans) {
+        if (!vitals.mayRemove(sinceMs, graceMs)) continue;
         orphans.delete(id);
         clients.remove(self, id);
       }

@@ -87,7 +87,8 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
   }
 
   function claim(clientId: string, service: ServiceKey, instance: Instance, stamp: number, via: string) {
-    const publication = { service, instances: [instance], stamp, claimed: hybrid.stamp(), orphan: false };
+    const graceMs = 2 * beatTiming(instance).intervalMs;
+    const publication = { service, instances: [instance], stamp, claimed: hybrid.stamp(), orphan: false, graceMs };
     clients.publish(clientId, "heartbeat", publication);
     return renew(clientId, service, via, instance);
   }

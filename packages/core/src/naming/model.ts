@@ -43,6 +43,8 @@ export interface Publication {
   readonly claimed: number;
   /** Its owner has lost the client, and keeps this listed while the client finds another node. */
   readonly orphan: boolean;
+  /** The least time that it stays as an orphan, for a client that needs longer than most to find another node. */
+  readonly graceMs: number;
 }
 
 export function hostAndPort({ ip, port }: { ip: string; port: number }): string {
@@ -74,6 +76,10 @@ export function sameInstances(a: readonly Instance[], b: readonly Instance[]): b
 
 export function samePublication(a: Publication, b: Publication): boolean {
   return (
-    a.stamp === b.stamp && a.claimed === b.claimed && a.orphan === b.orphan && sameInstances(a.instances, b.instances)
+    a.stamp === b.stamp &&
+    a.claimed === b.claimed &&
+    a.graceMs === b.graceMs &&
+    a.orphan === b.orphan &&
+    sameInstances(a.instances, b.instances)
   );
 }

@@ -24,8 +24,9 @@ function mergeTasks(earlier: PushDelayTask, later: PushDelayTask): PushDelayTask
 }
 
 /** Keeps the subscriber index, and brings each subscriber its service's current list. */
-export function createPush({ clock, log, bus }: Context, directory: Directory, nextRequestId: () => string) {
+export function createPush({ clock, hybrid, log, bus }: Context, directory: Directory, nextRequestId: () => string) {
   const subscribers = new Map<ServiceKey, Set<Subscription>>();
+  let clockOffsetMs = hybrid.nowMs() - clock.nowMs();
   const engine = new DelayTaskEngine<ServiceKey, PushDelayTask>(clock, log, {
     merge: mergeTasks,
     run(service, task, done) {
@@ -127,6 +128,17 @@ export function createPush({ clock, log, bus }: Context, directory: Directory, n
       if (subscription) settle(subscription, requestId, succeeded);
       // Any ack, even a late one, shows that the client still reads its stream.
       connection.stalledSinceMs = connection.unacked.size > 0 ? clock.nowMs() : undefined;
+    },
+
+    /** A jump of the clock shows that some node ran ahead, and subscribers that came from it have ignored our lists. */
+    tick(): void {
+      const before = clockOffsetMs;
+      clockOffsetMs = hybrid.nowMs() - clock.nowMs();
+      if (clockOffsetMs - before < PUSH_AFTER_SUBSCRIBE_MS / 2) return;
+      for (const [service, subscriptions] of subscribers) {
+        for (const subscription of subscriptions) subscription.sent = undefined;
+        engine.add(service, "all");
+      }
     },
 
     retryOverdue(connection: Connection): void {

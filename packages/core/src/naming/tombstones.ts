@@ -22,7 +22,7 @@ export function createTombstones({ clock, self, vitals }: Context, clients: Clie
   function write(service: ServiceKey, { ip, port, cluster }: Address, stamp: number): void {
     const id = `tombstone ${ip}:${port} ${cluster} ${service}`;
     const instances = [{ ip, port, cluster, id: "", weight: 0, healthy: false, enabled: false, metadata: "{}" }];
-    clients.publish(id, "tombstone", { service, instances, stamp, claimed: 0, orphan: false });
+    clients.publish(id, "tombstone", { service, instances, stamp, claimed: 0, orphan: false, graceMs: 0 });
     writtenAtMs.delete(id);
     writtenAtMs.set(id, clock.nowMs());
     if (writtenAtMs.size > TOMBSTONES_MAX) erase(writtenAtMs.keys().next().value as string);

@@ -8,6 +8,8 @@ export type Stream = ServerDuplexStream<Payload, Buffer>;
 
 /** Time for the stream's last status to leave before its socket is destroyed. */
 const CLOSE_GRACE_MS = 250;
+/** The Python SDK reconnects at once, but registers again only on a 30 s timer. */
+const PYTHON_GRACE_MS = 40_000;
 
 const encodedPushes = new WeakMap<PushMessage, Buffer>();
 
@@ -35,6 +37,10 @@ export class Session implements Link {
     this.socket = socket;
     this.remoteIp = socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
     this.id = `${Date.now()}_${this.remoteIp}_${socket.remotePort}`;
+  }
+
+  get graceMs(): number {
+    return this.client.version.startsWith("Nacos-Python-Client") ? PYTHON_GRACE_MS : 0;
   }
 
   send(payload: Buffer): void {

@@ -38,6 +38,7 @@ const Publication = z.object({
   stamp: z.number(),
   claimed: z.number(),
   orphan: z.boolean(),
+  graceMs: z.number(),
 });
 
 export const Records: z.ZodType<ClientSyncData[]> = z.array(
