@@ -1,4 +1,11 @@
-export const ERROR_CODES = ["invalid_argument", "limit_exceeded", "not_found", "unavailable", "unimplemented"] as const;
+export const ERROR_CODES = [
+  "conflict",
+  "invalid_argument",
+  "limit_exceeded",
+  "not_found",
+  "unavailable",
+  "unimplemented",
+] as const;
 export type ErrorCode = (typeof ERROR_CODES)[number];
 
 /** A refusal meant for the caller: a code for programs, and the cause for people. */

@@ -37,6 +37,7 @@ const TYPED_CODES: Record<ErrorCode, number> = {
   invalid_argument: ERROR_CODES.invalidParam,
   limit_exceeded: ERROR_CODES.invalidParam,
   not_found: ERROR_CODES.failure,
+  conflict: ERROR_CODES.failure,
   unavailable: ERROR_CODES.unavailable,
   unimplemented: ERROR_CODES.unimplemented,
 };

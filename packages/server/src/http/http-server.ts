@@ -20,6 +20,7 @@ const STATUSES: Record<ErrorCode, number> = {
   invalid_argument: 400,
   limit_exceeded: 400,
   not_found: 404,
+  conflict: 409,
   unimplemented: 501,
   unavailable: 503,
 };

@@ -1,0 +1,140 @@
+// Configs as the adapters see them. Names arrive checked, and the default namespace is always "public".
+
+export interface ConfigKey {
+  namespace: string;
+  group: string;
+  dataId: string;
+}
+
+/** One string per config. No name holds a slash. */
+export const keyText = ({ namespace, group, dataId }: ConfigKey): string => `${namespace}/${group}/${dataId}`;
+
+export function parseKeyText(text: string): ConfigKey {
+  const [namespace = "", group = "", dataId = ""] = text.split("/");
+  return { namespace, group, dataId };
+}
+
+/** Which version of a config: "" is the formal one, and the others are gray releases, under Nacos's names. */
+export type Variant = "" | "beta" | `tag_${string}`;
+
+/** In UTF-8. */
+export const CONTENT_BYTES_MAX = 10 * 1024 * 1024;
+export const GRAY_RELEASES_MAX = 10;
+
+/** Who makes a change. Either may be "". */
+export interface Actor {
+  user: string;
+  ip: string;
+}
+
+/** Who reads, which decides the version. */
+export interface Reader {
+  ip: string;
+  /** Asked for by name: without a release for it, the config is absent. */
+  tag?: string | undefined;
+  /** From `Vipserver-Tag`: without a release for it, the formal version is served. */
+  labelTag?: string | undefined;
+}
+
+export interface Details {
+  type: string;
+  appName: string;
+  description: string;
+  tags: string[];
+  use: string;
+  effect: string;
+  schema: string;
+  encryptedDataKey: string;
+}
+
+/** One version of a config. */
+export interface Config extends ConfigKey, Details {
+  id: number;
+  variant: Variant;
+  /** Empty unless the variant is "beta". */
+  betaIps: string[];
+  readonly content: string;
+  md5: string;
+  createdAtMs: number;
+  modifiedAtMs: number;
+  createdBy: Actor;
+  modifiedBy: Actor;
+}
+
+/** An omitted `appName` or `tags` is kept. Any other omitted detail is reset: `type` to "text", the rest to "". */
+export type Draft = ConfigKey & { content: string } & { [Name in keyof Details]?: Details[Name] | undefined };
+
+export type Publication = Draft & {
+  /** If not empty, only the beta release is written. */
+  betaIps?: string[] | undefined;
+  /** Otherwise, if set, only this tag's release. */
+  tag?: string | undefined;
+  /** If set, a stored version must have this MD5. An absent one is created. */
+  casMd5?: string | undefined;
+  /** Refuses to replace a stored version. */
+  createOnly?: boolean | undefined;
+};
+
+export type ClashPolicy = "abort" | "skip" | "overwrite";
+
+export interface BatchResult {
+  published: ConfigKey[];
+  skipped: ConfigKey[];
+  /** Under "abort", the first config that exists. Nothing is then written, and all the others are skipped. */
+  failed: ConfigKey[];
+}
+
+/** Omitted and empty filters match everything. */
+export interface Search {
+  namespace: string;
+  group?: string | undefined;
+  dataId?: string | undefined;
+  /** Makes `*` a wildcard in `group` and `dataId`. */
+  blur?: boolean | undefined;
+  appName?: string | undefined;
+  /** Any one of them. */
+  tags?: string[] | undefined;
+  types?: string[] | undefined;
+  /** Found anywhere in the content; `*` is a wildcard. */
+  content?: string | undefined;
+}
+
+/** `pageNo` starts at 1. */
+export interface Paging {
+  pageNo: number;
+  pageSize: number;
+}
+
+export interface Page<Item> {
+  total: number;
+  items: Item[];
+}
+
+export interface HistorySummary extends ConfigKey {
+  id: number;
+  variant: Variant;
+  operation: "insert" | "update" | "delete";
+  actor: Actor;
+  atMs: number;
+  /** As in Nacos, these are of the new version for an insert, and otherwise of the one that the change replaced. */
+  details: Details;
+  betaIps: string[];
+  md5: string;
+}
+
+export interface HistoryEntry extends HistorySummary {
+  /** Of the same version as `md5`. */
+  content: string;
+}
+
+export interface Namespace {
+  id: string;
+  name: string;
+  description: string;
+  configCount: number;
+}
+
+export interface ConfigEvents {
+  /** This node now serves other content, or to other addresses. Equal content published again raises nothing. */
+  ConfigChanged: { key: ConfigKey; variant: Variant; change: "created" | "updated" | "deleted" };
+}
