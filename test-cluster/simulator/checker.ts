@@ -1,6 +1,6 @@
 import { ApiError } from "@muster/core";
 import type { Host } from "./host.ts";
-import type { ConnectionProvider, Provider } from "./providers.ts";
+import type { ConnectionProvider, Provider, Wish } from "./providers.ts";
 import type { World } from "./world.ts";
 
 /** What the promises demand for one provider, from what has happened to it. */
@@ -80,10 +80,9 @@ export class Checker {
     this.#troubleAtMs = this.#nowMs;
   }
 
-  wishChanged(provider: Provider): void {
+  wishChanged(provider: Provider, before: Wish): void {
     const standing = this.#standingOf(provider);
-    const staysListed =
-      provider.wish === "registered" && standing.settledAtMs !== undefined && this.#listedBy(provider).length > 0;
+    const staysListed = provider.wish === "registered" && before === "registered";
     Object.assign(standing, { wishedAtMs: this.#nowMs, acknowledgedAtMs: undefined, awaited: undefined });
     if (!staysListed) standing.settledAtMs = undefined;
   }

@@ -45,9 +45,10 @@ export abstract class Provider {
 
   want(wish: Wish): void {
     this.world.trace(`provider ${this.port} (${this.kind}) is ${wish}, version ${this.version}`);
+    const before = this.wish;
     this.wish = wish;
     this.acknowledged = !this.isRunning;
-    this.world.checker.wishChanged(this);
+    this.world.checker.wishChanged(this, before);
     this.act();
   }
 

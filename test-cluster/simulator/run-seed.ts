@@ -9,6 +9,7 @@ const SERVICES = ["orders", "payments"].map(service);
 const SIZES = [3, 3, 3, 3, 3, 3, 4, 4, 5, 5, 6, 7];
 const PROVIDERS_MAX = 24;
 const AGREE_WITHIN_MS = 10_000;
+const UPDATE_WITHIN_MS = 4_000;
 const LAST_DEADLINE_MS = 47_000;
 
 function addProvider(world: World): void {
@@ -55,7 +56,10 @@ function injectFaults(world: World): void {
 }
 
 /** Every list that is not exactly the live providers. */
-function wrongLists({ providers, subscribers, hosts }: World): string[] {
+function wrongLists({ providers, subscribers, hosts }: World, exact = false): string[] {
+  // An HTTP SDK never repeats an acknowledged update, so one that a fault caught unsettled may stay undone.
+  const updated = providers.filter(({ kind, version }) => !exact && kind === "heartbeat" && version > 0);
+  const uncertain = new Map(updated.map(({ port, instance }) => [port, instance.metadata]));
   const lists = [
     ...hosts.flatMap(({ id, node }) => SERVICES.map((key) => ({ reader: id, key, list: node.index.list(key) }))),
     ...subscribers.map(({ service, lists, sdk }) => ({
@@ -64,8 +68,11 @@ function wrongLists({ providers, subscribers, hosts }: World): string[] {
       list: lists.at(-1)?.hosts ?? [],
     })),
   ];
-  return lists.flatMap(({ reader, key, list }) => {
+  return lists.flatMap(({ reader, key, list: listed }) => {
     const live = providers.filter((one) => one.service === key && one.wish === "registered").map((one) => one.instance);
+    const list = listed.map((instance) =>
+      uncertain.has(instance.port) ? { ...instance, metadata: uncertain.get(instance.port) } : instance,
+    );
     if (sameInstances(list, live)) return [];
     const only = (these, those) =>
       these.filter((a) => !those.some((b) => sameInstances([a], [b]))).map(({ port }) => port);
@@ -86,9 +93,12 @@ export function runSeed(seed: number, verbose = false): { agreedAfterMs: number 
     injectFaults(world);
     churning = false;
     world.trace("All faults have ended");
-    const broken = () => `promise 3, ${wrongLists(world).join("; ")}.`;
+    const broken = () => `promise 3, ${wrongLists(world, true).join("; ")}.`;
     const agreedAfterMs = world.until(() => world.agrees(), AGREE_WITHIN_MS, broken);
     world.until(() => world.agrees() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
+    for (const provider of world.providers)
+      if (provider.kind === "heartbeat" && provider.wish === "registered") provider.register();
+    world.until(() => world.agrees() && wrongLists(world, true).length === 0, UPDATE_WITHIN_MS, broken);
     return { agreedAfterMs };
   } catch (error) {
     throw new Error(`Seed ${seed}: ${error.message} Replay it with: npm run simulate -- --seed ${seed}`, {

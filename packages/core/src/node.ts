@@ -92,8 +92,11 @@ export function createNode(options: NodeOptions) {
   function tick(): void {
     if (vitals.state === "stopped") return;
     clock.after(TICK_MS, tick);
-    owners.observe();
-    vitals.update(membership.assess());
+    // Right after a pause every peer looks silent, until their messages have been read.
+    if (vitals.holdCallsMs() === 0) {
+      owners.observe();
+      vitals.update(membership.assess());
+    }
     owners.expire();
     startup.check();
     for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push]) part.tick();

@@ -11,7 +11,7 @@ export type Checkpoint = ReturnType<typeof createCheckpoint>;
 export interface CheckpointSlice {
   records: ({ boot: number } & Changes)[];
   /** In a slice that leaves nothing unsaved: every owner, with the watermark that the log now reaches. */
-  owners: OwnerStatus[] | undefined;
+  owners: Omit<OwnerStatus, "restored">[] | undefined;
 }
 
 /** Tracks which records the checkpoint lacks, so that saving costs what has changed and not what exists. */
@@ -58,7 +58,7 @@ export function createCheckpoint({ bus, self }: Context, clients: Clients, owner
     /** Brings a log's records back as orphans. Call it before the node starts. */
     restore(slices: Iterable<CheckpointSlice>): void {
       const saved = new Map<number, Map<string, ClientSyncData>>();
-      let statuses: OwnerStatus[] = [];
+      let statuses: NonNullable<CheckpointSlice["owners"]> = [];
       for (const slice of slices) {
         statuses = slice.owners ?? statuses;
         for (const { boot, changed, deleted } of slice.records) {
@@ -70,7 +70,11 @@ export function createCheckpoint({ bus, self }: Context, clients: Clients, owner
       }
       for (const status of statuses) {
         if (status.member === self.member) self.generation = Math.max(self.generation, status.generation + 1);
-        const owner = owners.learn({ ...status, silentMs: Math.max(status.silentMs, LOST_AFTER_MS + 1) });
+        const owner = owners.learn({
+          ...status,
+          restored: true,
+          silentMs: Math.max(status.silentMs, LOST_AFTER_MS + 1),
+        });
         if (!owner) continue;
         owner.watermark = status.watermark;
         for (const data of saved.get(owner.boot)?.values() ?? []) {

@@ -42,6 +42,8 @@ export interface Owner {
   lost: boolean;
   /** Its orphans have ended. The entry stays, for its tombstones and so that no peer brings them back. */
   expired: boolean;
+  /** It is known only from a checkpoint, which may be far behind a cluster that kept running. */
+  restored: boolean;
   /** Tombstones stamped up to here hide its connections' records too, because it was out of touch at the time. */
   doubtedUpTo: number;
 }
@@ -50,7 +52,7 @@ export interface Owner {
 export interface OwnerStatus
   extends Pick<
     Owner,
-    "member" | "boot" | "generation" | "revision" | "watermark" | "pulse" | "behind" | "fate" | "expired"
+    "member" | "boot" | "generation" | "revision" | "watermark" | "pulse" | "behind" | "fate" | "expired" | "restored"
   > {
   silentMs: number;
   orphanedMs: number;
@@ -77,6 +79,7 @@ export function newOwner({ member, boot, generation }: Pick<Owner, "member" | "b
     fate: "unknown",
     lost: false,
     expired: false,
+    restored: false,
     doubtedUpTo: 0,
   };
 }

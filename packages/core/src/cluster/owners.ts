@@ -64,10 +64,13 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     }
   }
 
-  function forget(owner: Owner): void {
-    for (const id of owner.clients.keys()) clients.remove(owner, id);
+  function unlist(owner: Owner): void {
     byBoot.delete(owner.boot);
     lingering.delete(owner);
+  }
+
+  function removeRecords(owner: Owner): void {
+    for (const id of owner.clients.keys()) clients.remove(owner, id);
   }
 
   function isOver(owner: Owner, graceMs: number): boolean {
@@ -86,8 +89,19 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
   }
 
   function statusOf(owner: Owner): OwnerStatus {
-    const { member, boot, generation, revision, watermark, fate, expired } = owner;
-    const status = { member, boot, generation, revision, watermark, fate, expired, silentMs: 0, orphanedMs: 0 };
+    const { member, boot, generation, revision, watermark, fate, expired, restored } = owner;
+    const status = {
+      member,
+      boot,
+      generation,
+      revision,
+      watermark,
+      fate,
+      expired,
+      restored,
+      silentMs: 0,
+      orphanedMs: 0,
+    };
     if (owner === self) return { ...status, pulse: hybrid.stamp(), behind: vitals.behind };
     const silentMs = clock.nowMs() - owner.heardAtMs;
     return { ...status, pulse: owner.pulse, behind: owner.behind, silentMs, orphanedMs: orphanedMs(owner) };
@@ -99,9 +113,10 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     let owner = byBoot.get(status.boot);
     if (!owner) {
       if (status.silentMs >= TOMBSTONE_MS && isReplaced(status)) return undefined;
-      owner = { ...newOwner(status), expired: status.expired };
+      owner = { ...newOwner(status), expired: status.expired, restored: status.restored };
       byBoot.set(owner.boot, owner);
     }
+    owner.restored &&= status.restored;
     owner.generation = Math.max(owner.generation, status.generation);
     const orphanedAtMs = vitals.deadlineClockMs() - status.orphanedMs;
     if (status.pulse === owner.pulse) {
@@ -145,9 +160,13 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
       return newest;
     },
 
-    /** Drops what a checkpoint brought back. */
-    forgetLost(): void {
-      for (const owner of byBoot.values()) if (owner.lost) forget(owner);
+    /** Forgets the owners that checkpoints brought back. Their records stay listed until the result is called. */
+    setRestoredAside(): () => void {
+      const restored = [...byBoot.values()].filter((owner) => owner.restored);
+      for (const owner of restored) unlist(owner);
+      return () => {
+        for (const owner of restored) removeRecords(owner);
+      };
     },
 
     /** Notes who has fallen silent, and how far each copy has caught up. */
@@ -171,8 +190,14 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
           if (clients > 0) log.warn({ member, generation, clients }, "A lost member's orphans have ended");
         } else if (lingering.has(owner)) {
           endOrphans(owner);
-        } else if (owner.lost && clock.nowMs() - owner.heardAtMs >= TOMBSTONE_MS && vitals.isCalm()) {
-          if (isReplaced(owner)) forget(owner);
+        } else if (
+          owner.lost &&
+          clock.nowMs() - owner.heardAtMs >= TOMBSTONE_MS &&
+          vitals.isCalm() &&
+          isReplaced(owner)
+        ) {
+          unlist(owner);
+          removeRecords(owner);
         }
       }
     },

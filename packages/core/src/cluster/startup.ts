@@ -1,5 +1,5 @@
 import type { Context } from "../context.ts";
-import { ORPHAN_SILENT_MS, START_ALONE_AFTER_MS } from "../limits.ts";
+import { ORPHAN_GONE_MS, ORPHAN_SILENT_MS, START_ALONE_AFTER_MS } from "../limits.ts";
 import type { Membership, Peer } from "./membership.ts";
 import type { OwnerStatus } from "./owner.ts";
 import type { Owners } from "./owners.ts";
@@ -18,7 +18,8 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
   const { clock, log, bus, self, vitals } = context;
   const startedAtMs = clock.nowMs();
   const targets = new Map<Peer, Target>();
-  let checkpointDropped = false;
+  /** Set once a ready peer has answered, whose knowledge replaces every checkpoint. */
+  let dropCheckpoint: (() => void) | undefined;
 
   function isMet({ statuses }: Target): boolean {
     return statuses.every(({ boot, watermark, expired }) => {
@@ -33,6 +34,7 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     if (state === "ready") {
       vitals.informed = true;
       targets.clear();
+      for (const owner of owners.all()) owner.restored = false;
       bus.emit("NodeInformed", undefined);
     } else {
       log.warn(
@@ -53,9 +55,14 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     const waitedMs = clock.nowMs() - startedAtMs;
     // By now a running node would have ended the silent members' orphans too.
     const silentOnesExpired = waitedMs >= ORPHAN_SILENT_MS && !vitals.degraded;
-    if (hasSnapshot || nobodyKnowsMore || silentOnesExpired) enter("ready");
-    else if (vitals.state === "starting" && waitedMs >= START_ALONE_AFTER_MS && met.length === answering.length)
+    if (hasSnapshot || nobodyKnowsMore || silentOnesExpired) {
+      // If the ready peer died before its snapshot was whole, the checkpoint still serves its turn as orphans.
+      if (hasSnapshot) dropCheckpoint?.();
+      else if (dropCheckpoint) clock.after(ORPHAN_GONE_MS, dropCheckpoint);
+      enter("ready");
+    } else if (vitals.state === "starting" && waitedMs >= START_ALONE_AFTER_MS && met.length === answering.length) {
       enter("uninformed");
+    }
   }
 
   bus.on("OwnerPulled", check);
@@ -63,13 +70,12 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
   return {
     check,
 
-    heardFrom(peer: Peer, state: NodeState, statuses: OwnerStatus[]): void {
-      if (vitals.informed) return;
+    /** Returns the statuses to learn from. No checkpoint may bring back what a running cluster has dropped. */
+    heardFrom(peer: Peer, state: NodeState, offered: OwnerStatus[]): OwnerStatus[] {
       const informed = state === "ready";
-      if (informed && vitals.state === "starting" && !checkpointDropped) {
-        checkpointDropped = true;
-        owners.forgetLost();
-      }
+      if (informed && !vitals.informed) dropCheckpoint ??= owners.setRestoredAside();
+      const statuses = vitals.informed || dropCheckpoint ? offered.filter(({ restored }) => !restored) : offered;
+      if (vitals.informed) return statuses;
       // The target stays where it first was, or a busy cluster would outrun it for ever.
       const earlier = targets.get(peer);
       const first = new Map(
@@ -80,6 +86,7 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
         watermark: Math.min(one.watermark, first.get(one.boot) ?? one.watermark),
       }));
       targets.set(peer, { informed, statuses: capped });
+      return statuses;
     },
   };
 }

@@ -63,7 +63,6 @@ export class Vitals {
     this.#state = state;
   }
 
-  /** Call it every tick: a longer gap counts as a pause. */
   update(reach: Reach): void {
     this.#look();
     if (reach.degraded && !this.degraded) this.#log.warn({}, "Degraded: at least half of the members are silent");
@@ -110,7 +109,7 @@ export class Vitals {
     return silentMs >= ORPHAN_SILENT_MS || (this.isCalm() && !this.#reach.behind && !this.#reach.peerBehind);
   }
 
-  /** Reads the clock. Any caller may be the first to run after a pause, so each one checks for it. */
+  /** Reads the clock, at least once a tick. Any caller may be the first to run after a pause, so each one checks for it. */
   #look(): number {
     const nowMs = this.#clock.nowMs();
     const gapMs = nowMs - this.#lookedAtMs;

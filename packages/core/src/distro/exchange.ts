@@ -63,7 +63,7 @@ export function createExchange(context: Context, { transport, owners, membership
   function heard(peer: Peer, from: Sender): Owner | undefined {
     const { member, boot, generation, revision, behind, state } = from;
     const fate = state === "stopped" ? "goodbye" : "unknown";
-    const ages = { silentMs: 0, orphanedMs: 0, expired: false };
+    const ages = { silentMs: 0, orphanedMs: 0, expired: false, restored: false };
     const owner = owners.learn({
       member,
       boot,

@@ -59,11 +59,7 @@ export function createStatuses(context: Context, { owners, membership, exchange,
     if (peer.failures > 0) bus.emit("PeerReturned", { member: peer.id });
     peer.failures = 0;
     peer.refusing = false;
-    // A peer that has not served may know only its checkpoint, which must not bring back what this node has dropped.
-    const serves = sender.state === "ready" || sender.state === "uninformed";
-    if (body.kind !== "status" || (vitals.informed && !serves)) return;
-    startup.heardFrom(peer, sender.state, body.owners);
-    catchUp(peer, body.owners);
+    if (body.kind === "status") catchUp(peer, startup.heardFrom(peer, sender.state, body.owners));
   }
 
   function ask(peer: Peer, done?: () => void): void {

@@ -83,6 +83,8 @@ export interface OwnerStatus {
   expired: boolean;
   /** 0 unknown, 1 it refused a connection, 2 it said goodbye. */
   fate: number;
+  /** The sender knows of it only from a checkpoint. */
+  restored: boolean;
 }
 
 export interface Statuses {
@@ -535,6 +537,7 @@ function createBaseOwnerStatus(): OwnerStatus {
     behind: false,
     expired: false,
     fate: 0,
+    restored: false,
   };
 }
 
@@ -572,6 +575,9 @@ export const OwnerStatus: MessageFns<OwnerStatus> = {
     }
     if (message.fate !== 0) {
       writer.uint32(88).uint32(message.fate);
+    }
+    if (message.restored !== false) {
+      writer.uint32(96).bool(message.restored);
     }
     return writer;
   },
@@ -675,6 +681,14 @@ export const OwnerStatus: MessageFns<OwnerStatus> = {
             }
 
             message.fate = reader.uint32();
+            continue;
+          }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.restored = reader.bool();
             continue;
           }
         }
