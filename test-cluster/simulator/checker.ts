@@ -28,6 +28,15 @@ const DEADLINES_MS = {
   heartbeat: { deregistered: [1_000, 32_000], closed: [32_000, 35_000], vanished: [32_000, 35_000] },
 };
 
+function describeRecords({ node }: Host, { service, port }: Provider): string {
+  const records = [...(node.index.get(service)?.publishers ?? [])].filter(
+    ([, { instances }]) => instances[0].port === port,
+  );
+  const describe = ([{ owner, revision }, { orphan }]) =>
+    `${owner.member}'s of generation ${owner.generation}, revision ${revision}${orphan ? ", flagged" : ""}`;
+  return records.map(describe).join("; ") || "no record";
+}
+
 /** Judges the cluster from outside, by the lists that its nodes would give, after every event that changes one. */
 export class Checker {
   #world: World;
@@ -36,7 +45,7 @@ export class Checker {
   #troubleAtMs = 0;
   #troubleSinceMs = 0;
   #unwellAtMs = new Map<Host, number>();
-  #stoppedAtMs = new Map<Host, number>();
+  #savedUntilMs = new Map<Host, number>();
 
   constructor(world: World) {
     this.#world = world;
@@ -50,7 +59,6 @@ export class Checker {
 
   started(host: Host): void {
     this.noteTrouble();
-    this.#stoppedAtMs.delete(host);
     host.node.bus.on("ServiceChanged", ({ service }) => this.#changed.add(service));
     host.node.bus.on("NodeInformed", () => {
       for (const { service } of this.#world.providers) this.#changed.add(service);
@@ -59,11 +67,12 @@ export class Checker {
 
   stopped(host: Host, lostDisk: boolean): void {
     this.noteTrouble();
-    this.#stoppedAtMs.set(host, lostDisk ? Number.NEGATIVE_INFINITY : this.#nowMs);
+    if (lostDisk) this.#savedUntilMs.delete(host);
+    else if (host.hasSaved) this.#savedUntilMs.set(host, this.#nowMs);
     const { hosts } = this.#world;
     if (hosts.some((other) => other.isUp && other.node.vitals.informed && !other.node.vitals.leaving)) return;
     // Now the cluster knows only its checkpoints, and the oldest may be the first to come back.
-    const oldestMs = Math.min(...hosts.map((one) => this.#stoppedAtMs.get(one) ?? Number.NEGATIVE_INFINITY));
+    const oldestMs = Math.min(...hosts.map((one) => this.#savedUntilMs.get(one) ?? Number.NEGATIVE_INFINITY));
     for (const [provider, standing] of this.#standings) {
       if (!(standing.settledAtMs <= oldestMs - CHECKPOINT_LAG_MS)) this.excuse(provider, 35_000);
     }
@@ -186,6 +195,7 @@ export class Checker {
     const wrong = running.filter((host) => listedBy.includes(host) !== wanted);
     const answering = wrong.filter((host) => host.isReady).map(({ id }) => id);
     if (answering.length > 0 && standing.settledAtMs !== undefined) {
+      for (const host of running) this.#world.trace(`${host.id} holds ${describeRecords(host, provider)}`);
       this.#fail(
         wanted ? 1 : 2,
         `provider ${port} (${kind}, ${wish}) ${wanted ? "was dropped by" : "came back on"} ${answering}`,

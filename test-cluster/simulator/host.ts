@@ -22,6 +22,8 @@ export class Host {
   clientCuts = 0;
   wallClockErrorMs = 0;
   disk = emptyDisk();
+  /** Its current run has written a checkpoint. */
+  hasSaved = false;
   /** Its open connections, each with the way to tell its client that the process has died. */
   readonly resets = new Set<() => void>();
   #world: World;
@@ -48,7 +50,7 @@ export class Host {
     const world = this.#world;
     const { disk } = this;
     const process = new Process(world.scheduler);
-    Object.assign(this, { process, vanished: false, serving: false });
+    Object.assign(this, { process, vanished: false, serving: false, hasSaved: false });
     const write = (level: string) => (fields, message) => {
       if (level === "error") throw fields.err;
       world.trace(`${this.id} ${level}: ${message} ${JSON.stringify(fields)}`);
@@ -70,13 +72,12 @@ export class Host {
       },
     });
     this.node.membership.setMembers(world.members);
-    if (this.#wallClockMs() - disk.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS)
+    if (world.scheduler.nowMs - disk.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS)
       this.node.checkpoint.restore(disk.slices.map(unpack));
 
-    let saves = 0;
     this.#save = () => {
       disk.clockFloorMs = this.node.hybrid.nowMs() + 10_000;
-      if (keepsCheckpoint) this.#saveCheckpoint(saves++ === 0);
+      if (keepsCheckpoint) this.#saveCheckpoint(!this.hasSaved);
     };
     const saveLater = () =>
       process.after(SAVE_INTERVAL_MS, () => {
@@ -169,6 +170,7 @@ export class Host {
       this.disk.slices.push(Uint8Array.from(pack(slice)));
       due = slice.owners === undefined;
     }
-    this.disk.checkpointAtMs = this.#wallClockMs();
+    this.disk.checkpointAtMs = this.#world.scheduler.nowMs;
+    this.hasSaved = true;
   }
 }

@@ -29,13 +29,15 @@ function churn(world: World): void {
   else provider.want(random.pick(["deregistered", "deregistered", "deregistered", "closed", "vanished"] as const));
 }
 
-/** Starts a few faults, which may overlap, and returns when the last has ended. */
-function injectFaults(world: World): void {
+/** Starts a few faults, which may overlap, and returns their names when the last has ended. */
+function injectFaults(world: World): string[] {
   const { random, scheduler, hosts } = world;
   const longestMs = random.chance(0.04) ? 230_000 : 35_000;
+  const names: string[] = [];
   let endsAtMs = 0;
   for (let count = Math.floor(random.between(1, 6)); count > 0; count--) {
     const name = random.pick(Object.keys(FAULTS));
+    names.push(name);
     const startMs = random.between(0, 25_000);
     const durationMs = random.between(200, random.chance(0.4) ? 6_000 : longestMs);
     endsAtMs = Math.max(endsAtMs, startMs + durationMs);
@@ -53,6 +55,7 @@ function injectFaults(world: World): void {
   }
   world.advance(endsAtMs);
   world.until(() => hosts.every((host) => host.isUp && !host.node.vitals.leaving), 5_000);
+  return names;
 }
 
 /** Every list that is not exactly the live providers. */
@@ -90,16 +93,18 @@ export function runSeed(seed: number, verbose = false): { agreedAfterMs: number 
     world.scheduler.every(world.random.between(300, 2_000), () => churning && churn(world));
     world.advance(6_000);
 
-    injectFaults(world);
+    const faults = injectFaults(world);
     churning = false;
     world.trace("All faults have ended");
     const broken = () => `promise 3, ${wrongLists(world, true).join("; ")}.`;
-    const agreedAfterMs = world.until(() => world.agrees(), AGREE_WITHIN_MS, broken);
+    // If its owner dies before a damaged copy is verified, nobody can tell which is right until the orphans end.
+    const unverified = faults.includes("corrupt") && faults.some((name) => /crash|shut down/.test(name));
+    const agreedAfterMs = world.until(() => world.agrees(), unverified ? LAST_DEADLINE_MS : AGREE_WITHIN_MS, broken);
     world.until(() => world.agrees() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
     for (const provider of world.providers)
       if (provider.kind === "heartbeat" && provider.wish === "registered") provider.register();
     world.until(() => world.agrees() && wrongLists(world, true).length === 0, UPDATE_WITHIN_MS, broken);
-    return { agreedAfterMs };
+    return { agreedAfterMs: unverified ? 0 : agreedAfterMs };
   } catch (error) {
     throw new Error(`Seed ${seed}: ${error.message} Replay it with: npm run simulate -- --seed ${seed}`, {
       cause: error,

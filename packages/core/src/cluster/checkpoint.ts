@@ -78,7 +78,6 @@ export function createCheckpoint({ bus, self }: Context, clients: Clients, owner
         if (!owner) continue;
         owner.watermark = status.watermark;
         for (const data of saved.get(owner.boot)?.values() ?? []) {
-          owner.revision = Math.max(owner.revision, data.revision);
           if (owners.keeps(owner, data.kind, data.publications)) clients.replace(owner, data);
         }
       }

@@ -32,7 +32,7 @@ export function newPeer(id: string, nowMs: number): Peer {
     state: undefined,
     failures: 0,
     refusing: false,
-    accountedAtMs: nowMs,
+    accountedAtMs: Number.NEGATIVE_INFINITY,
     outOfTouch: false,
   };
 }
@@ -51,10 +51,11 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
     const owner = owners.newestOf(peer.id);
     const heard = owner !== undefined && !owner.lost;
     const absent = !heard && (peer.refusing || owner?.fate === "goodbye");
-    peer.accountedAtMs = absent ? nowMs : Math.max(peer.accountedAtMs, owner?.syncedAtMs ?? peer.addedAtMs);
-    const lagMs = nowMs - peer.accountedAtMs;
-    peer.outOfTouch = lagMs >= LOST_AFTER_MS && (heard || lagMs < ORPHAN_SILENT_MS);
-    return absent ? "absent" : !heard && lagMs >= LOST_AFTER_MS ? "silent" : "heard";
+    peer.accountedAtMs = absent ? nowMs : Math.max(peer.accountedAtMs, owner?.syncedAtMs ?? peer.accountedAtMs);
+    const silentMs = nowMs - Math.max(peer.accountedAtMs, owner?.heardAtMs ?? peer.addedAtMs);
+    peer.outOfTouch = nowMs - peer.accountedAtMs >= LOST_AFTER_MS && silentMs < ORPHAN_SILENT_MS;
+    if (absent) return "absent";
+    return heard || Math.min(silentMs, nowMs - peer.addedAtMs) < LOST_AFTER_MS ? "heard" : "silent";
   }
 
   return {

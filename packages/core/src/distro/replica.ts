@@ -70,7 +70,7 @@ export function createReplica({ bus }: Context, clients: Clients, owners: Owners
       const present = new Set(chunk.unchanged);
       for (const data of chunk.changed) {
         present.add(data.id);
-        offer(owner, data.id, data, Math.max(watermark, data.revision), firstHand);
+        offer(owner, data.id, data, Math.max(watermark, Math.min(data.revision, owner.revision)), firstHand);
       }
       const buckets = new Set(chunk.buckets);
       for (const client of owner.clients.values()) {
