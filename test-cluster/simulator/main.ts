@@ -12,7 +12,7 @@ let failed = 0;
 let slowestMs = 0;
 for (let seed = from; seed < from + count; seed++) {
   try {
-    slowestMs = Math.max(slowestMs, runSeed(seed, values.seed !== undefined).agreedAfterMs);
+    slowestMs = Math.max(slowestMs, runSeed(seed, values.seed ? console.log : undefined).agreedAfterMs);
   } catch (error) {
     failed++;
     console.log(values.seed ? error : error.message);

@@ -84,9 +84,9 @@ function wrongLists({ providers, subscribers, hosts }: World, exact = false): st
 }
 
 /** One random run. It throws if a promise is broken, with the command that replays it. */
-export function runSeed(seed: number, verbose = false): { agreedAfterMs: number } {
+export function runSeed(seed: number, print?: (line: string) => void): { agreedAfterMs: number } {
   try {
-    const world = new World({ size: createRandom(-seed).pick(SIZES), seed, verbose });
+    const world = new World({ size: createRandom(-seed).pick(SIZES), seed, print });
     for (let count = 0; count < 8; count++) addProvider(world);
     for (const key of SERVICES) for (let count = 0; count < 2; count++) new Subscriber(world, key);
     let churning = true;

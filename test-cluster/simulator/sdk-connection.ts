@@ -46,7 +46,7 @@ export class SdkConnection {
     const { socket } = this;
     const { scheduler } = this.#world;
     if (!socket || this.frozen) return;
-    const cancelTimeout = scheduler.after(CALL_TIMEOUT_MS, () => this.#move(socket));
+    const cancelTimeout = scheduler.after(CALL_TIMEOUT_MS, () => this.frozen || this.#move(socket));
     const isCurrent = () => this.socket === socket;
     this.#toNode(socket, () =>
       socket.host.admit(isCurrent, () => {

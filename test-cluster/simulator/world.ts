@@ -22,11 +22,11 @@ export class World {
   trace: (line: string) => void = () => {};
   #ids = 0;
 
-  constructor({ size = 3, seed = 1, verbose = false } = {}) {
+  constructor({ size = 3, seed = 1, print = undefined as ((line: string) => void) | undefined } = {}) {
     this.random = createRandom(seed);
     this.network = new Network(this.scheduler, this.random);
     this.checker = new Checker(this);
-    if (verbose) this.trace = (line) => console.log(`${(this.scheduler.nowMs / 1000).toFixed(3).padStart(8)}  ${line}`);
+    if (print) this.trace = (line) => print(`${(this.scheduler.nowMs / 1000).toFixed(3).padStart(8)}  ${line}`);
     const hosts = Array.from({ length: size }, () => this.addHost());
     this.setMembers(size > 1 ? hosts : []);
     for (const host of hosts) this.scheduler.after(this.random.between(0, 500), () => host.start());

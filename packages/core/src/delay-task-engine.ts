@@ -57,6 +57,10 @@ export class DelayTaskEngine<Key, Task> {
     this.#slots.delete(key);
   }
 
+  waiting(key: Key): Task | undefined {
+    return this.#slots.get(key)?.waiting;
+  }
+
   /** Whether the key has a task that waits or runs. */
   isBusy(key: Key): boolean {
     const slot = this.#slots.get(key);

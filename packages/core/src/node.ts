@@ -113,6 +113,7 @@ export function createNode(options: NodeOptions) {
     push,
     connections,
     nextRequestId,
+    backlogOf: lanes.backlogOf,
     isFlushed: lanes.isFlushed,
     heartbeatCall: forwarding.call,
     receive: (request: PeerRequest): PeerResponse => exchange.answer(request, handle),

@@ -72,7 +72,7 @@ export function newOwner({ member, boot, generation }: Pick<Owner, "member" | "b
     lane: undefined,
     pulse: -1,
     heardAtMs: Number.NEGATIVE_INFINITY,
-    orphanedAtMs: Number.NEGATIVE_INFINITY,
+    orphanedAtMs: Number.POSITIVE_INFINITY,
     syncedAtMs: Number.NEGATIVE_INFINITY,
     goal: undefined,
     behind: false,

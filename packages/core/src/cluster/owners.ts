@@ -118,19 +118,20 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     }
     owner.restored &&= status.restored;
     owner.generation = Math.max(owner.generation, status.generation);
-    const orphanedAtMs = vitals.deadlineClockMs() - status.orphanedMs;
-    if (status.pulse === owner.pulse) {
-      // Time in transit only makes an age look smaller, so taking the larger cannot creep from node to node.
-      owner.orphanedAtMs = Math.min(owner.orphanedAtMs, orphanedAtMs);
+    // Both ages are moved to the later contact, and the larger wins: a deadline that ran on any node has run.
+    // Time in transit only makes an age look smaller, so this cannot creep from node to node.
+    const laterMs = status.pulse - owner.pulse;
+    const theirsAtMs = vitals.deadlineClockMs() - status.orphanedMs + Math.max(0, -laterMs);
+    owner.orphanedAtMs = Math.min(theirsAtMs, owner.orphanedAtMs + Math.max(0, laterMs));
+    if (laterMs === 0) {
       if (FATES.indexOf(status.fate) > FATES.indexOf(owner.fate)) owner.fate = status.fate;
-    } else if (status.pulse > owner.pulse) {
+    } else if (laterMs > 0) {
       owner.pulse = status.pulse;
       owner.heardAtMs = Math.max(owner.heardAtMs, clock.nowMs() - status.silentMs);
-      owner.orphanedAtMs = orphanedAtMs;
       owner.revision = Math.max(owner.revision, status.revision);
       owner.behind = status.behind;
       owner.fate = status.fate;
-      if (owner.expired && !status.expired && status.orphanedMs < graceMs(owner)) {
+      if (owner.expired && !status.expired && orphanedMs(owner) < graceMs(owner)) {
         // The copy has been emptied, so all of it must be fetched again.
         Object.assign(owner, { expired: false, watermark: 0, lane: undefined });
         lingering.delete(owner);

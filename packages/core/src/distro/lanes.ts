@@ -97,6 +97,9 @@ export function createLanes({ clock, log, bus, self }: Context, membership: Memb
   bus.on("PeerRemoved", ({ member }) => engine.remove(member));
 
   return {
+    /** How many clients' changes wait for a peer, besides the batch in flight. */
+    backlogOf: (member: string): number => engine.waiting(member)?.tasks.size ?? 0,
+
     /** Whether every peer that answers has all of this node's changes. */
     isFlushed: (): boolean =>
       [...membership.peers.values()].every((peer) => peer.failures > 0 || !engine.isBusy(peer.id)),

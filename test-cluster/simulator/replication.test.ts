@@ -1,0 +1,234 @@
+import { limits } from "@muster/core";
+import { describe, expect, test } from "vitest";
+import { cluster, KINDS, ORDERS, shortLists, times } from "./scenario.ts";
+import { service } from "./world.ts";
+
+const quietLink = { graceMs: 0, push() {}, probe() {}, close() {} };
+const instance = (port, metadata = "{}") => ({
+  ip: "127.0.0.1",
+  port,
+  cluster: "DEFAULT",
+  id: "",
+  weight: 1,
+  healthy: true,
+  enabled: true,
+  metadata,
+});
+
+/** A connection that the checker does not follow, kept alive for the whole test. */
+function rawClient(world, host) {
+  const { connections } = host.node;
+  const connection = connections.open(world.newId("raw"), quietLink);
+  world.scheduler.every(4_000, () => connections.heard(connection));
+  return {
+    register: (key, instances) => connections.register(connection, key, instances),
+    close: () => connections.closedByClient(connection),
+  };
+}
+
+describe.each(KINDS)("with %s clients", (kind) => {
+  test("R1: registering the same instance twice pushes nothing for 10 min", () => {
+    const { world, a, b, provide, subscribe } = cluster();
+    const provider = provide(kind, a);
+    const subscriber = subscribe(b);
+    world.advance(3_000);
+    const pushes = subscriber.lists.length;
+    provider.register({ same: true });
+    world.advance(600_000);
+    expect(subscriber.lists).toHaveLength(pushes);
+    expect(subscriber.ports).toEqual([provider.port]);
+  });
+
+  test.each([
+    ["register", ({ provide, a }) => provide(kind, a), 2],
+    ["update", ({ provider }) => provider.register(), 1],
+    ["deregister", ({ provider }) => provider.want("deregistered"), 0],
+  ])("R2: after a %s on a node that is cut off, all agree within 10 s of healing", (_write, write, count) => {
+    const { world, a, b, provide } = cluster();
+    const provider = provide(kind, a);
+    world.advance(3_000);
+    const heal = world.network.cut([a]);
+    write({ provide, a, provider });
+    world.advance(60_000);
+    heal();
+    const live = world.providers.filter(({ wish }) => wish === "registered").map((one) => one.instance);
+    expect(live).toHaveLength(count);
+    world.until(() => world.agrees(), 10_000);
+    expect(b.node.directory.instances(ORDERS)).toEqual(live);
+  });
+
+  test.each([false, true])("R7: a deregistration that C missed holds after healing (C restarts: %s)", (restart) => {
+    const { world, a, c, provide, ownedBy, listing, subscribe } = cluster();
+    // On C first, so that C has a record of its own to bring back.
+    const provider = kind === "connection" ? provide(kind, c) : ownedBy(c, a);
+    world.advance(10_000);
+    const heal = c.isolate();
+    world.advance(15_000);
+    provider.want("deregistered");
+    world.advance(5_000);
+    expect(listing(provider)).toBe("C");
+    if (restart) {
+      c.crash();
+      c.start();
+      world.advance(15_000);
+    }
+    heal();
+    world.until(() => c.isReady && listing(provider) === "", 10_000);
+    const subscriber = subscribe(c);
+    world.advance(700_000);
+    expect(subscriber.lists.flatMap(({ hosts }) => hosts)).toEqual([]);
+  });
+
+  test("with only the link between A and B cut, B's subscribers hear of A's changes within 10 s", () => {
+    const { world, a, b, provide, subscribe } = cluster();
+    const subscriber = subscribe(b);
+    world.network.cut([a], [b]);
+    for (let round = 0; round < 30; round++) {
+      const provider = provide(kind, a);
+      world.until(() => subscriber.ports?.includes(provider.port), 10_000);
+      provider.want("deregistered");
+      world.until(() => subscriber.ports.length === 0, 10_000);
+      world.advance(10_000);
+    }
+    expect(b.node.vitals.degraded).toBe(false);
+  });
+});
+
+test("R4: a node that restarts holds all of 30 MiB before it is ready", () => {
+  const { world, a, b } = cluster();
+  const metadata = JSON.stringify({ text: "x".repeat(30_000) });
+  const keys = times(1_050, (at) => service(`large-${at}`));
+  const clients = times(30, () => rawClient(world, a));
+  for (const [at, key] of keys.entries()) clients[at % clients.length].register(key, [instance(at, metadata)]);
+  world.advance(1_000);
+  b.crash({ loseDisk: true });
+  b.start();
+  let heldWhenReady = 0;
+  b.node.bus.on("NodeInformed", () => {
+    heldWhenReady = [...b.node.index.keys()].length;
+  });
+  world.until(() => b.serving, 5_000);
+  expect(heldWhenReady).toBe(keys.length);
+});
+
+test("R8: whatever the moment at which the connection is cut, the last call wins", () => {
+  for (let cutAt = 0; cutAt < 12; cutAt++) {
+    for (const [calls, expected] of [
+      [11, ""],
+      [12, "ABC"],
+    ]) {
+      const { world, a, provide, listing } = cluster();
+      const provider = provide("connection", a);
+      world.advance(3_000);
+      let heal = () => {};
+      for (let call = 0; call < calls; call++) {
+        if (call === cutAt) heal = cutAt % 2 ? a.pause() : a.isolate();
+        provider.want(call % 2 ? "registered" : "deregistered");
+        world.advance(1.5);
+      }
+      world.advance(12_000);
+      heal();
+      world.advance(10_000);
+      expect(listing(provider), `cut at call ${cutAt} of ${calls}`).toBe(expected);
+    }
+  }
+});
+
+test("R9: 200 services that one client registers across a restart of all nodes, with slow snapshots, are all there", () => {
+  const { world, a } = cluster();
+  const keys = times(200, (at) => service(`service-${at}`));
+  let client = rawClient(world, a);
+  for (const key of keys.slice(0, 100)) client.register(key, [instance(1)]);
+  world.advance(6_000);
+  for (const host of world.hosts) host.crash();
+  const { weather } = world.network;
+  world.network.weather = { loss: 0, delay: 0.7, duplication: 0.3 };
+  for (const host of world.hosts) host.start();
+  world.until(() => a.serving, 30_000);
+  client = rawClient(world, a);
+  for (const key of keys) {
+    client.register(key, [instance(1)]);
+    world.advance(50);
+  }
+  world.network.weather = weather;
+  world.advance(60_000);
+  for (const host of world.hosts) expect([...host.node.index.keys()].sort()).toEqual(keys.toSorted());
+});
+
+test("R10: a member that is silent for 10 min under churn slows no other, and costs bounded memory", () => {
+  const { world, a, b, c } = cluster();
+  c.isolate();
+  const recordsAt = [];
+  let slowestMs = 0;
+  for (let round = 1; round <= 12_000; round++) {
+    const client = rawClient({ newId: (prefix) => world.newId(prefix), scheduler: { every() {} } }, a);
+    client.register(ORDERS, [instance(round)]);
+    const sentAtMs = world.scheduler.nowMs;
+    while (!b.ports(ORDERS).includes(round)) world.advance(1);
+    slowestMs = Math.max(slowestMs, world.scheduler.nowMs - sentAtMs);
+    client.close();
+    world.advance(50 - (world.scheduler.nowMs - sentAtMs));
+    if (round % 4_000 === 0) recordsAt.push(a.node.self.clients.size);
+  }
+  expect(slowestMs).toBeLessThan(10);
+  // Tombstones are written only while C may still be serving, and the lane drops what is past its limit.
+  expect(recordsAt[2]).toBeLessThanOrEqual(recordsAt[0]);
+  expect(a.node.backlogOf(c.id)).toBeLessThanOrEqual(limits.LANE_BACKLOG_MAX);
+  world.setMembers([a, b]);
+  world.advance(610_000);
+  expect(a.node.backlogOf(c.id)).toBe(0);
+  expect([...a.node.owners.all()].map(({ member, clients }) => `${member}:${clients.size}`)).toEqual(["A:0", "B:0"]);
+});
+
+test("a peer whose backlog was dropped catches up by a QUERY", () => {
+  const { world, a, c } = cluster();
+  const heal = world.network.cut([c]);
+  const count = limits.LANE_BACKLOG_MAX + 500;
+  for (let port = 0; port < count; port++) rawClient(world, a).register(service(`s-${port % 500}`), [instance(port)]);
+  world.advance(6_000);
+  expect(a.node.backlogOf(c.id)).toBeLessThan(count);
+  heal();
+  const held = () => [...c.node.index.keys()].reduce((sum, key) => sum + c.ports(key).length, 0);
+  world.until(() => held() === count, 10_000);
+});
+
+test("a quiet cluster's traffic does not grow with the number of clients", () => {
+  const bytesPerSecond = [10, 2_000].map((count) => {
+    const { world, a } = cluster();
+    for (let port = 0; port < count; port++) rawClient(world, a).register(service(`s-${port}`), [instance(port)]);
+    world.advance(10_000);
+    const before = world.network.bytes;
+    world.advance(30_000);
+    return (world.network.bytes - before) / 30;
+  });
+  expect(bytesPerSecond[1]).toBe(bytesPerSecond[0]);
+  expect(bytesPerSecond[1]).toBeLessThan(10_000);
+});
+
+test("a registration that takes a client past 8 MiB is refused, and changes nothing", () => {
+  const { world, a, b } = cluster();
+  const client = rawClient(world, a);
+  const batch = (count) => times(count, (port) => instance(port, JSON.stringify({ text: "x".repeat(32_000) })));
+  client.register(ORDERS, batch(250));
+  expect(() => client.register(service("more"), batch(20))).toThrow(/the limit is 8388608/);
+  world.advance(100);
+  expect([...b.node.index.keys()]).toEqual([ORDERS]);
+  expect(b.ports(ORDERS)).toHaveLength(250);
+});
+
+test("two live connections at one address never displace each other", () => {
+  const { world, a, b, c, provide, subscribe, listing } = cluster();
+  const first = provide("connection", a);
+  const subscriber = subscribe(c);
+  world.advance(3_000);
+  const dropped = shortLists(subscriber, 1);
+  const second = rawClient(world, b);
+  second.register(ORDERS, [first.instance]);
+  world.advance(3_000);
+  second.close();
+  // Were it still under the tombstone, it would vanish as soon as it is an orphan.
+  a.crash();
+  world.advance(30_000);
+  expect(listing(first)).toBe("BC");
+  expect(dropped()).toBe(0);
+});
