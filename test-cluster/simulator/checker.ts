@@ -22,9 +22,10 @@ const CUT_OFF_MAX_MS = 170_000;
 const CALL_IN_FLIGHT_MS = 3_000;
 const CHECKPOINT_LAG_MS = 5_000;
 
-/** By when a provider is gone from every node: with no fault in the last 35 s, and after the last fault. */
+/** By when a provider is gone from every node: with no fault in the last 35 s, and after the last fault.
+ * A fault can swallow a close, which then takes a failed probe and an orphan's time. */
 const DEADLINES_MS = {
-  connection: { deregistered: [1_000, 22_000], closed: [1_000, 25_000], vanished: [20_000, 45_000] },
+  connection: { deregistered: [1_000, 22_000], closed: [1_000, 45_000], vanished: [20_000, 45_000] },
   heartbeat: { deregistered: [1_000, 32_000], closed: [32_000, 35_000], vanished: [32_000, 35_000] },
 };
 

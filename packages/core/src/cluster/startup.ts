@@ -52,15 +52,16 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     const met = answering.filter(([, target]) => isMet(target));
     const hasSnapshot = met.some(([, target]) => target.informed);
     const nobodyKnowsMore = peers.every((peer) => peer.refusing || met.some(([other]) => other === peer));
+    const hasAllOnOffer = met.length === answering.length;
     const waitedMs = clock.nowMs() - startedAtMs;
     // By now a running node would have ended the silent members' orphans too.
-    const silentOnesExpired = waitedMs >= ORPHAN_SILENT_MS && !vitals.degraded;
+    const silentOnesExpired = waitedMs >= ORPHAN_SILENT_MS && vitals.isCalm() && hasAllOnOffer;
     if (hasSnapshot || nobodyKnowsMore || silentOnesExpired) {
       // If the ready peer died before its snapshot was whole, the checkpoint still serves its turn as orphans.
       if (hasSnapshot) dropCheckpoint?.();
       else if (dropCheckpoint) clock.after(ORPHAN_GONE_MS, dropCheckpoint);
       enter("ready");
-    } else if (vitals.state === "starting" && waitedMs >= START_ALONE_AFTER_MS && met.length === answering.length) {
+    } else if (vitals.state === "starting" && waitedMs >= START_ALONE_AFTER_MS && hasAllOnOffer) {
       enter("uninformed");
     }
   }
