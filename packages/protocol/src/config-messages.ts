@@ -33,7 +33,7 @@ export const PublishOptions = z.object(
 export type PublishOptions = z.infer<typeof PublishOptions>;
 
 export const ConfigQueryRequest = z.object({ ...key, tag: rules.tag });
-export const ConfigRemoveRequest = z.object({ ...key, tag: z.string("must be text").nullish() });
+export const ConfigRemoveRequest = z.object({ ...key, tag: rules.release });
 export const ConfigPublishRequest = z.object({
   ...key,
   content: rules.content,

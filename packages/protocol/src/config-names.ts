@@ -51,6 +51,8 @@ export const type = z
 
 export const md5 = optional(upTo(64));
 export const tag = optional(name(16));
+/** A tag, or the full name of a gray release: `beta` or `tag_<tag>`. */
+export const release = optional(name(20));
 export const appName = optional(prose(128));
 export const user = optional(prose(128));
 export const desc = optional(prose(128));

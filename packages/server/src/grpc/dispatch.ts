@@ -33,6 +33,9 @@ export class CallRefused extends Error {
   }
 }
 
+/** A failure in the usual response type, with a code that no `ApiError` stands for. */
+export class CallFailed extends CallRefused {}
+
 const TYPED_CODES: Record<ErrorCode, number> = {
   invalid_argument: ERROR_CODES.invalidParam,
   limit_exceeded: ERROR_CODES.invalidParam,
@@ -56,6 +59,7 @@ export async function dispatch(handler: Handler, call: Call, log: Logger): Promi
   try {
     return success(handler.response, await handler.handle(call));
   } catch (err) {
+    if (err instanceof CallFailed) return failure(handler.response, err.errorCode, err.message, handler.emptyFields);
     if (err instanceof CallRefused) return failure("ErrorResponse", err.errorCode, err.message);
     if (err instanceof ApiError) {
       const message = err.code === "invalid_argument" ? `Param check invalid:${err.message}` : err.message;

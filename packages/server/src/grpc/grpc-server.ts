@@ -27,7 +27,8 @@ interface Parts {
   log: Logger;
 }
 
-const MESSAGE_BYTES_MAX = 10 * 1024 * 1024;
+/** JSON's escapes can triple a config's 10 MiB. */
+const MESSAGE_BYTES_MAX = 32 * 1024 * 1024;
 /** The C# SDK does not wait for its set-up to arrive, and never recovers from a 301. */
 const SETUP_WAIT_MS = 1_000;
 const SETUP_TIMEOUT_MS = 30_000;
@@ -117,6 +118,7 @@ export function createGrpcServer({ node, handlers, abilities, pauseGate, log }: 
         } else if (session.connection) {
           const { requestId, resultCode } = Ack.parse(readBody(payload));
           connections.acked(session.connection, requestId, resultCode === 200);
+          session.acked(requestId, resultCode === 200);
         }
       } catch (error) {
         log.debug({ connection: session.id, reason: (error as Error).message }, "Ignoring a stream message");
@@ -153,8 +155,7 @@ export function createGrpcServer({ node, handlers, abilities, pauseGate, log }: 
       clearTimeout(setupTimer);
       sessions.delete(peer);
       if (session.connection) connections.closedByClient(session.connection);
-      session.connection = undefined;
-      session.closing = true;
+      session.ended();
     });
     injector.injectConnection(socket);
   }

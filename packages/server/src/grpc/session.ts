@@ -11,10 +11,15 @@ const CLOSE_GRACE_MS = 250;
 /** The Python SDK reconnects at once, but registers again only on a 30 s timer. */
 const PYTHON_GRACE_MS = 40_000;
 
+/** Past this many messages that the client has not read, `request` writes no more. */
+const UNREAD_MAX = 20_000;
+
+export type Module = "internal" | "naming" | "config";
+
 const encodedPushes = new WeakMap<PushMessage, Buffer>();
 
 /** The fields that every push needs: some SDKs cannot parse one without them. */
-export function pushFields(requestId: string, module: "internal" | "naming" | "config"): string {
+export function pushFields(requestId: string, module: Module): string {
   return `"headers":{},"requestId":"${requestId}","module":"${module}"`;
 }
 
@@ -32,6 +37,8 @@ export class Session implements Link {
   /** Wakes the calls that came before the set-up. */
   readonly awaitingSetup = new Set<() => void>();
   closing = false;
+  readonly #unacked = new Map<string, (succeeded: boolean) => void>();
+  readonly #closeHooks: (() => void)[] = [];
 
   constructor(socket: Socket) {
     this.socket = socket;
@@ -46,6 +53,40 @@ export class Session implements Link {
   send(payload: Buffer): void {
     const [stream] = this.streams;
     stream?.write(payload);
+  }
+
+  /** Sends a push, and tells whether the client acknowledged it as a success in time. */
+  request(requestId: string, payload: Buffer, timeoutMs: number): Promise<boolean> {
+    if (this.closing) return Promise.resolve(false);
+    return new Promise((resolve) => {
+      const settle = (succeeded: boolean) => {
+        clearTimeout(timer);
+        this.#unacked.delete(requestId);
+        resolve(succeeded);
+      };
+      const timer = setTimeout(settle, timeoutMs, false).unref();
+      this.#unacked.set(requestId, settle);
+      const [stream] = this.streams;
+      if (stream && stream.writableLength < UNREAD_MAX) stream.write(payload);
+    });
+  }
+
+  acked(requestId: string, succeeded: boolean): void {
+    this.#unacked.get(requestId)?.(succeeded);
+  }
+
+  /** Calls back once, when either side ends the connection. */
+  onClose(hook: () => void): void {
+    if (this.closing) queueMicrotask(hook);
+    else this.#closeHooks.push(hook);
+  }
+
+  /** From now on it takes no calls, and holds nothing for its client. */
+  ended(): void {
+    this.closing = true;
+    this.connection = undefined;
+    for (const settle of this.#unacked.values()) settle(false);
+    for (const hook of this.#closeHooks.splice(0)) hook();
   }
 
   push(message: PushMessage): void {
@@ -64,8 +105,7 @@ export class Session implements Link {
 
   /** The stream ends with an error, because the Python SDK does not reconnect after a normal end. */
   close(reason: string): void {
-    this.closing = true;
-    this.connection = undefined;
+    this.ended();
     for (const stream of this.streams) stream.emit("error", { code: status.UNAVAILABLE, details: reason });
     this.streams.clear();
     setTimeout(() => this.socket.destroy(), CLOSE_GRACE_MS).unref();

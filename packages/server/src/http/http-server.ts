@@ -1,7 +1,9 @@
-import { ApiError, type ErrorCode, type Node } from "@muster/core";
+import { ApiError, type Node } from "@muster/core";
 import Fastify, { type FastifyError, type FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import type { PauseGate } from "../pause-gate.ts";
+import { describeFailure } from "./failures.ts";
+import { Form } from "./params.ts";
 
 interface Parts {
   node: Node;
@@ -15,15 +17,7 @@ interface Parts {
 const HEADER_BYTES_MAX = 512 * 1024;
 const BODY_BYTES_MAX = 2 * 1024 * 1024;
 const REQUEST_TIMEOUT_MS = 60_000;
-
-const STATUSES: Record<ErrorCode, number> = {
-  invalid_argument: 400,
-  limit_exceeded: 400,
-  not_found: 404,
-  conflict: 409,
-  unimplemented: 501,
-  unavailable: 503,
-};
+const API_PATH = /^\/(nacos|muster)\//;
 
 /** Input is parsed by zod. Naming compilers keeps Fastify from loading its own, which costs time and memory. */
 function noSchemas(): never {
@@ -43,7 +37,7 @@ export function createHttpServer({ node, isServing, pauseGate, log }: Parts): Fa
 
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("application/x-www-form-urlencoded", { parseAs: "buffer" }, (_request, body, done) => {
-    done(null, new URLSearchParams(body.toString()));
+    done(null, new Form(body as Buffer));
   });
   // Clients send all kinds of content type with no body, so any other body is left for the route to read.
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
@@ -51,7 +45,7 @@ export function createHttpServer({ node, isServing, pauseGate, log }: Parts): Fa
   app.addHook("preHandler", (request, reply, done) => {
     // Errors quote the caller's text, which no browser may take for a page.
     reply.header("x-content-type-options", "nosniff");
-    if (!request.routeOptions.url?.startsWith("/nacos/")) return done();
+    if (!API_PATH.test(request.routeOptions.url ?? "")) return done();
     if (!isServing()) {
       const state = node.vitals.leaving ? "DOWN" : "STARTING";
       return done(new ApiError("unavailable", `server is ${state}now, please try another node or try again later.`));
@@ -62,9 +56,7 @@ export function createHttpServer({ node, isServing, pauseGate, log }: Parts): Fa
   });
 
   app.setErrorHandler((error: FastifyError, request, reply) => {
-    const status = error instanceof ApiError ? STATUSES[error.code as ErrorCode] : (error.statusCode ?? 500);
-    if (status === 500) log.error({ err: error, route: request.routeOptions.url }, "An HTTP request failed");
-    const message = status === 500 ? "Internal error. The node's log has the cause." : error.message;
+    const { status, message } = describeFailure(error, request, log);
     reply.code(status).type("text/plain; charset=utf-8").send(message);
   });
   app.setNotFoundHandler(({ method, url }) => {

@@ -1,7 +1,25 @@
+import { isUtf8 } from "node:buffer";
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 
 export type Params = Record<string, string | undefined>;
+
+/** A form body, and the bytes that it was read from. */
+export class Form extends URLSearchParams {
+  readonly bytes: Buffer;
+
+  constructor(bytes: Buffer) {
+    super(bytes.toString());
+    this.bytes = bytes;
+  }
+}
+
+/** Decoding turns bytes that are not UTF-8 into U+FFFD without a word. This tells whether there were none. */
+export function paramsAreUtf8({ url, body }: FastifyRequest): boolean {
+  const encoded = `${url}&${body instanceof Form ? body.bytes.toString("latin1") : ""}`;
+  const decoded = encoded.replace(/%([89a-f][\da-f])/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+  return isUtf8(Buffer.from(decoded, "latin1"));
+}
 
 /** Nacos reads one merged map from the query and a form body, and takes the first of repeated values. */
 export function rawParams({ url, body }: FastifyRequest): Params {

@@ -1,0 +1,42 @@
+import type { Node } from "@muster/core";
+import type { FastifyInstance } from "fastify";
+import type { Logger } from "pino";
+import { createListeners } from "./config/listeners.ts";
+import { createCensus } from "./config/listeners-census.ts";
+import type { ConfigService } from "./config/service.ts";
+import { configHandlers } from "./grpc/config-handlers.ts";
+import { createConfigCalls } from "./http/config-calls.ts";
+import { addConfigMuster } from "./http/config-muster.ts";
+import { addConfigV1 } from "./http/config-v1.ts";
+import { addConfigV2 } from "./http/config-v2.ts";
+import { addConfigV3 } from "./http/config-v3.ts";
+import { createLongPolls } from "./http/long-poll.ts";
+import { addNamespaces } from "./http/namespaces.ts";
+import type { PeerClient } from "./peers/peer-client.ts";
+
+interface Parts {
+  http: FastifyInstance;
+  node: Node;
+  config: ConfigService;
+  peers: PeerClient;
+  log: Logger;
+}
+
+/** Adds the config routes to `http`, and gives what the gRPC and peer ports must serve. */
+export function addConfigApi({ http, node, config, peers, log }: Parts) {
+  const listeners = createListeners(config);
+  const census = createCensus(node, listeners, peers);
+  const polls = createLongPolls(listeners);
+  const calls = createConfigCalls(config, census.take);
+  addConfigV1(http, config, calls, polls, log);
+  addConfigV2(http, config, calls, log);
+  addConfigV3(http, config, calls, log);
+  addConfigMuster(http, config, calls, log);
+  addNamespaces(http, config, log);
+  return {
+    handlers: configHandlers(node, config, listeners),
+    peerRoutes: census.peerRoutes,
+    /** Call it as a shutdown begins, so that polling clients move on at once. */
+    releasePolls: polls.releaseAll,
+  };
+}

@@ -1,0 +1,71 @@
+import type { Node } from "@muster/core";
+import { z } from "zod";
+import type { PeerClient } from "../peers/peer-client.ts";
+import type { PeerRoutes } from "../peers/peer-server.ts";
+import type { Listeners } from "./listeners.ts";
+
+const PATH = "/config/listeners/v1";
+const TIMEOUT_MS = 2_000;
+/** Per member. It keeps an answer under the peers' message limit. */
+const ROWS_MAX = 10_000;
+const TEXT_LENGTH_MAX = 128;
+
+const Key = z.object({ namespace: z.string(), group: z.string(), dataId: z.string() });
+const Question = z.union([z.object({ key: Key }), z.object({ ip: z.string(), namespace: z.string().optional() })]);
+const Row = Key.extend({
+  member: z.string(),
+  transport: z.enum(["grpc", "http"]),
+  ip: z.string(),
+  agent: z.string(),
+  /** Of the version that the client has, or "". */
+  md5: z.string(),
+  /** Whether that is the version that its node serves it. */
+  current: z.boolean(),
+});
+const Answer = z.object({ listeners: z.array(Row), truncated: z.boolean() });
+
+export type Question = z.infer<typeof Question>;
+export type ListenerRow = z.infer<typeof Row>;
+export type Census = z.infer<typeof Answer> & { unansweredMembers: string[] };
+export type TakeCensus = (question: Question) => Promise<Census>;
+
+const encode = (message: object) => Buffer.from(JSON.stringify(message));
+const decode = (message: Buffer): unknown => JSON.parse(message.toString());
+
+/** Lists the listeners of a config or an address over the whole cluster. */
+export function createCensus(node: Node, listeners: Listeners, peers: PeerClient) {
+  function local(question: Question): z.infer<typeof Answer> {
+    const listens =
+      "key" in question
+        ? listeners.ofConfig(question.key)
+        : listeners.ofAddress(question.ip).filter(({ key }) => key.namespace === (question.namespace ?? key.namespace));
+    const rows = listens.slice(0, ROWS_MAX).map(({ key, listener, md5, servedMd5 }) => ({
+      ...key,
+      member: node.self.member,
+      transport: listener.transport,
+      ip: listener.ip.slice(0, TEXT_LENGTH_MAX),
+      agent: listener.agent.slice(0, TEXT_LENGTH_MAX),
+      md5,
+      current: md5 === servedMd5,
+    }));
+    return { listeners: rows, truncated: listens.length > ROWS_MAX };
+  }
+
+  const take: TakeCensus = async (question) => {
+    const members = [...node.membership.peers.keys()];
+    const ask = (member: string) =>
+      peers
+        .call(member, PATH, encode(question), TIMEOUT_MS, (body) => Answer.parse(decode(body)))
+        .catch(() => undefined);
+    const theirs = await Promise.all(members.map(ask));
+    const answers = [local(question), ...theirs];
+    return {
+      listeners: answers.flatMap((answer) => answer?.listeners ?? []),
+      truncated: answers.some((answer) => answer?.truncated),
+      unansweredMembers: members.filter((_, at) => !theirs[at]),
+    };
+  };
+
+  const peerRoutes: PeerRoutes = { [PATH]: (body) => encode(local(Question.parse(decode(body)))) };
+  return { take, peerRoutes };
+}

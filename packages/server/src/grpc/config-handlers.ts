@@ -1,0 +1,135 @@
+import type { Node } from "@muster/core";
+import {
+  CONFIG_NOT_FOUND,
+  ConfigBatchListenRequest,
+  ConfigPublishRequest,
+  ConfigQueryRequest,
+  ConfigRemoveRequest,
+  groupKey,
+} from "@muster/protocol";
+import type { Listen, Listener, Listeners } from "../config/listeners.ts";
+import type { Reader } from "../config/model.ts";
+import { keyOf, publicationOf, readListenContexts, variantToRemove } from "../config/requests.ts";
+import type { ConfigService } from "../config/service.ts";
+import { parse } from "../parse.ts";
+import { pushUntilAcked } from "./acked-push.ts";
+import { type Call, CallFailed, type Handlers } from "./dispatch.ts";
+import { createFuzzyWatch } from "./fuzzy-watch.ts";
+import type { Session } from "./session.ts";
+
+/** As in Nacos, a beta release goes by the address that the SDK reports, which a TCP proxy does not hide. */
+function readerOf({ session: { client }, headers }: Call): Reader {
+  return { ip: client.ip, labelTag: headers["Vipserver-Tag"] || client.labels["app_Vipserver-Tag"] || undefined };
+}
+
+function configFuzzyWatch(node: Node, config: ConfigService) {
+  const watch = createFuzzyWatch(node, {
+    module: "config",
+    syncRequest: "ConfigFuzzyWatchSyncRequest",
+    changeRequest: "ConfigFuzzyWatchChangeNotifyRequest",
+    batchSize: 20,
+    list: (namespace) => config.keys(namespace).map(({ group, dataId }) => ({ group, name: dataId })),
+    keyOf: (tenant, { group, name }) => groupKey({ tenant, group, dataId: name }),
+    syncContext: (key, exists) => ({ groupKey: key, changedType: exists ? "ADD_CONFIG" : "DELETE_CONFIG" }),
+    changeFields: (key, exists) => ({ groupKey: key, changeType: exists ? "CONFIG_CHANGED" : "DELETE_CONFIG" }),
+  });
+  config.events.on("ConfigChanged", ({ key: { namespace, group, dataId }, variant, change }) => {
+    if (variant === "" && change !== "updated") watch.changed(namespace, { group, name: dataId }, change === "created");
+  });
+  return watch;
+}
+
+export function configHandlers(node: Node, config: ConfigService, listeners: Listeners): Handlers {
+  const bySession = new WeakMap<Session, Listener>();
+  /** The listens with a push under way, and whether another change has come since it began. */
+  const pushing = new Map<Listen, boolean>();
+
+  async function pushChange(session: Session, listen: Listen): Promise<void> {
+    const underWay = pushing.has(listen);
+    pushing.set(listen, true);
+    if (underWay) return;
+    const isListening = () => listen.listener.listens.get(groupKey(listen.wire)) === listen;
+    while (pushing.get(listen)) {
+      pushing.set(listen, false);
+      let tries = 0;
+      // A client that has fetched the change needs no retry, and a later change starts its own round.
+      const isWanted = () =>
+        isListening() && (tries++ === 0 || (listen.md5 !== listen.servedMd5 && !pushing.get(listen)));
+      const push = { type: "ConfigChangeNotifyRequest", module: "config", fields: listen.wire, isWanted } as const;
+      if (!(await pushUntilAcked(node, session, push)) && isWanted()) {
+        config.trace("push", listen.key, { connection: session.id, acknowledged: false });
+      }
+    }
+    pushing.delete(listen);
+  }
+
+  function listenerOf(session: Session): Listener {
+    const held = bySession.get(session);
+    if (held) return held;
+    const { ip, version: agent } = session.client;
+    const notify = (listen: Listen) => void pushChange(session, listen);
+    const listener: Listener = { transport: "grpc", ip, agent, listens: new Map(), notify };
+    bySession.set(session, listener);
+    session.onClose(() => listeners.removeAll(listener));
+    return listener;
+  }
+
+  return {
+    ConfigQueryRequest: {
+      response: "ConfigQueryResponse",
+      emptyFields: { lastModified: 0, beta: false, isBeta: false },
+      handle(call) {
+        const { tag, ...wire } = parse(ConfigQueryRequest, call.body);
+        // If a listen and its query saw different versions, the SDK would repeat them without end.
+        const listen = tag ? undefined : bySession.get(call.session)?.listens.get(groupKey(wire));
+        const found = config.read(keyOf(wire), listen?.reader ?? { ...readerOf(call), tag });
+        if (listen) listen.md5 = found?.md5 ?? "";
+        if (!found) throw new CallFailed(CONFIG_NOT_FOUND, "config data not exist");
+        const { content, md5, type: contentType, encryptedDataKey, modifiedAtMs: lastModified } = found;
+        const beta = found.variant === "beta";
+        // There is no `tag`: Go and Python read that field as a boolean.
+        return { content, md5, contentType, encryptedDataKey, lastModified, beta, isBeta: beta };
+      },
+    },
+
+    ConfigPublishRequest: {
+      response: "ConfigPublishResponse",
+      async handle({ body, session }) {
+        const { content, casMd5, additionMap, ...wire } = parse(ConfigPublishRequest, body);
+        const actor = { user: additionMap.src_user ?? "", ip: session.remoteIp };
+        await config.publish(publicationOf(keyOf(wire), content, additionMap, casMd5), actor);
+        return "";
+      },
+    },
+
+    ConfigRemoveRequest: {
+      response: "ConfigRemoveResponse",
+      async handle({ body, session }) {
+        const { tag, ...wire } = parse(ConfigRemoveRequest, body);
+        const key = keyOf(wire);
+        await config.remove(key, { user: "", ip: session.remoteIp }, variantToRemove(config, key, tag));
+        return "";
+      },
+    },
+
+    ConfigBatchListenRequest: {
+      response: "ConfigChangeBatchListenResponse",
+      emptyFields: { changedConfigs: [] },
+      handle(call) {
+        const request = parse(ConfigBatchListenRequest, call.body);
+        const { contexts, problem } = readListenContexts(request.configListenContexts);
+        const listener = listenerOf(call.session);
+        if (!request.listen) {
+          listeners.remove(listener, contexts);
+          return { changedConfigs: [] };
+        }
+        const reader = readerOf(call);
+        listeners.add(listener, contexts, reader);
+        const message = problem && `An entry was left out. ${problem}`;
+        return { changedConfigs: listeners.outdated(contexts, reader), message };
+      },
+    },
+
+    ConfigFuzzyWatchRequest: { response: "ConfigFuzzyWatchResponse", handle: configFuzzyWatch(node, config).handle },
+  };
+}
