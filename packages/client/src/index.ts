@@ -1,0 +1,4 @@
+export { connect } from "./client.ts";
+export type * from "./config-types.ts";
+export { type ErrorCode, MusterError } from "./errors.ts";
+export type * from "./types.ts";

@@ -1,0 +1,97 @@
+import { request as httpRequest, type IncomingMessage } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { z } from "zod";
+import { describe } from "./channel.ts";
+import { MusterError } from "./errors.ts";
+import { LOGIN_REPLY_CHARS_MAX, LOGIN_TIMEOUT_MS, SERVER_MESSAGE_CHARS_MAX } from "./limits.ts";
+import type { Server, Settings } from "./settings.ts";
+import { withDeadline } from "./waiting.ts";
+
+export type Login = ReturnType<typeof createLogin>;
+
+/** Nacos 3 can have the first turned off. */
+const ROUTES = ["/nacos/v1/auth/users/login", "/nacos/v3/auth/user/login"];
+const NO_SUCH_ROUTE = [404, 410, 501];
+/** The share of a token's life after which it is renewed. */
+const RENEW_AFTER = 0.8;
+
+const Granted = z.object({ accessToken: z.string().min(1), tokenTtl: z.coerce.number().positive() });
+
+/** Holds the access token. It is renewed when a request needs it, since a server checks nothing else. */
+export function createLogin({ auth, tls }: Settings, closed: AbortSignal) {
+  let held: { token: string; renewAtMs: number; expiresAtMs: number } | undefined;
+  const pending = new Map<Server, Promise<void>>();
+
+  async function post({ host, port, plainLogin }: Server, path: string, signal: AbortSignal) {
+    const secure = tls && !plainLogin;
+    const headers = { "content-type": "application/x-www-form-urlencoded;charset=UTF-8" };
+    const options = { host, port, path, method: "POST", headers, agent: false, signal, ...(secure && tls) };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const request = (secure ? httpsRequest : httpRequest)(options, resolve);
+      request.on("error", reject).end(new URLSearchParams(auth).toString());
+    });
+    let text = "";
+    for await (const chunk of response.setEncoding("utf8")) {
+      text += chunk;
+      if (text.length > LOGIN_REPLY_CHARS_MAX) break;
+    }
+    return { status: response.statusCode ?? 0, text };
+  }
+
+  async function logIn(server: Server): Promise<void> {
+    const failed = (why: string) => new MusterError("unavailable", `The login at ${server.name} failed: ${why}.`);
+    const startMs = performance.now();
+    for (const route of ROUTES) {
+      const late = () => failed("no answer");
+      const { status, text } = await withDeadline(LOGIN_TIMEOUT_MS, [closed], late, (signal) =>
+        post(server, route, signal).catch((error) => Promise.reject(signal.reason ?? failed(describe(error)))),
+      );
+      if (NO_SUCH_ROUTE.includes(status)) continue;
+      // Nacos answers an unknown user with a 500.
+      if (status === 401 || status === 403 || (status === 500 && /not found/i.test(text))) {
+        throw new MusterError("unauthenticated", `${server.name} refused the username or password.`);
+      }
+      const granted = Granted.safeParse(status === 200 ? parseOrNothing(text) : undefined).data;
+      if (!granted) throw failed(`HTTP ${status} with no token`);
+      const lifeMs = granted.tokenTtl * 1000;
+      held = { token: granted.accessToken, renewAtMs: startMs + RENEW_AFTER * lifeMs, expiresAtMs: startMs + lifeMs };
+      return;
+    }
+    // This server has no accounts. If that changes, its first refusal leads back here.
+    held = { token: "", renewAtMs: Infinity, expiresAtMs: Infinity };
+  }
+
+  return {
+    /** A valid token, or "" if none is needed. */
+    async token(server: Server): Promise<string> {
+      if (!auth) return "";
+      if (held && performance.now() < held.renewAtMs) return held.token;
+      const login = pending.get(server) ?? logIn(server).finally(() => pending.delete(server));
+      pending.set(server, login);
+      if (held && performance.now() < held.expiresAtMs) login.catch(() => {});
+      else await login;
+      return held?.token ?? "";
+    },
+
+    /** Tells whether another login could help. */
+    refused(token: string): boolean {
+      if (held?.token === token) held = undefined;
+      return auth !== undefined;
+    },
+
+    /** Makes a server's words fit for an error: short, on one line, and with no secret that it may have echoed. */
+    quote(text: string, token = ""): string {
+      const secrets = [token, held?.token, auth?.password].filter((secret): secret is string => Boolean(secret));
+      const safe = secrets.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
+      return safe.slice(0, SERVER_MESSAGE_CHARS_MAX).replace(/\p{Cc}+/gu, " ");
+    },
+  };
+}
+
+function parseOrNothing(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}

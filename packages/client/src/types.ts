@@ -1,0 +1,175 @@
+// The public types of the client and of naming. They import nothing private, so the declarations stand alone.
+import type { ConfigClient } from "./config-types.ts";
+import type { MusterError } from "./errors.ts";
+
+export interface ConnectOptions {
+  /** `host[:port[:grpcPort]]` of one or more nodes, as a list or with commas. By default 8848, and port + 1000. */
+  servers: string | readonly string[];
+  /** By default `public`. */
+  namespace?: string | undefined;
+  /** The group of calls that name none. By default `DEFAULT_GROUP`. */
+  group?: string | undefined;
+  /** Where this process runs: the default for its instances, and the cluster that `pick` and `fetch` prefer. */
+  cluster?: string | undefined;
+  /** A folder for the last known lists and configs. Processes may share it if they use the same registry. */
+  cacheDir?: string | undefined;
+  /** Resolve even if no node answers, and go on trying. By default true with a `cacheDir`, and otherwise false. */
+  startOffline?: boolean | undefined;
+  /** Keep a service's last list, marked stale, when the registry says that it has no instances. */
+  protectEmpty?: boolean | undefined;
+  auth?: { username: string; password: string } | undefined;
+  /** Covers gRPC and the login. */
+  tls?: boolean | TlsOptions | undefined;
+  /** How long `connect` and each call may take, retries included. By default 10,000. */
+  timeoutMs?: number | undefined;
+  /** Aborts `connect`. It has no effect on the client afterwards. */
+  signal?: AbortSignal | undefined;
+}
+
+/** Certificates and keys are PEM content, not paths. */
+export interface TlsOptions {
+  ca?: string | Uint8Array | undefined;
+  cert?: string | Uint8Array | undefined;
+  key?: string | Uint8Array | undefined;
+  /** The name to expect in the nodes' certificates, if it is not their host. */
+  serverName?: string | undefined;
+}
+
+export interface WaitOptions {
+  /** The call then rejects with the signal's reason. */
+  signal?: AbortSignal | undefined;
+  /** Replaces the client's `timeoutMs`. It may be `Infinity`. */
+  timeoutMs?: number | undefined;
+}
+
+export interface CallOptions extends WaitOptions {
+  group?: string | undefined;
+}
+
+export interface WatchOptions {
+  group?: string | undefined;
+  /** Closes the watch. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface ClusterFilter {
+  /** Only instances in these clusters. By default all. */
+  clusters?: readonly string[] | undefined;
+}
+
+export interface Instance {
+  readonly ip: string;
+  readonly port: number;
+  readonly cluster: string;
+  readonly weight: number;
+  readonly healthy: boolean;
+  readonly metadata: Readonly<Record<string, string>>;
+}
+
+export interface InstanceSettings {
+  /** By default 1. An instance of weight 0 is listed, but never picked. */
+  weight?: number | undefined;
+  /** By default true. An unhealthy instance is listed, but never picked. */
+  healthy?: boolean | undefined;
+  /** By default true. A disabled instance is not listed. */
+  enabled?: boolean | undefined;
+  metadata?: Readonly<Record<string, string>> | undefined;
+}
+
+export interface NewInstance extends InstanceSettings {
+  ip: string;
+  port: number;
+  cluster?: string | undefined;
+}
+
+/** One registered instance. Each is independent of the others, even at the same address. */
+export interface Registration extends AsyncDisposable {
+  /** Replaces the given settings, and resolves once a node has them. */
+  update(settings: InstanceSettings, options?: WaitOptions): Promise<void>;
+  /**
+   * Resolves true once a node has confirmed the removal, and false if none did in time. The client then goes on
+   * trying, through reconnects, until it is closed.
+   */
+  deregister(options?: WaitOptions): Promise<boolean>;
+}
+
+export interface InstanceList {
+  readonly instances: readonly Instance[];
+  /** This is the last known list, and no node vouches for it now. */
+  readonly stale: boolean;
+}
+
+/** The differences are from the update that this loop got before. */
+export interface InstanceUpdate extends InstanceList {
+  readonly added: readonly Instance[];
+  readonly removed: readonly Instance[];
+  /** The new values of instances that kept their ip, port and cluster. */
+  readonly changed: readonly Instance[];
+}
+
+export interface NameList {
+  /** Sorted. */
+  readonly names: readonly string[];
+  readonly stale: boolean;
+}
+
+export interface NameUpdate extends NameList {
+  readonly added: readonly string[];
+  readonly removed: readonly string[];
+}
+
+/**
+ * A loop over a watch gets the current state, and then each change. A slow loop skips to the latest state. Leaving
+ * the loop closes the watch, and closing the watch or its client ends the loop.
+ */
+export interface Watch<State, Update> extends AsyncIterable<Update>, AsyncDisposable {
+  /** The latest state. It waits only for the first. */
+  current(options?: WaitOptions): Promise<State>;
+  close(): void;
+}
+
+export type InstanceWatch = Watch<InstanceList, InstanceUpdate>;
+export type NameWatch = Watch<NameList, NameUpdate>;
+
+/** `reconnecting` turns into `disconnected` once every server has been tried. The client keeps trying in both. */
+export type Status = "connected" | "reconnecting" | "disconnected" | "closed";
+
+export interface StatusEvent {
+  readonly status: Status;
+  /** `host:port` of the node, when connected. */
+  readonly server?: string | undefined;
+  /** Why it is not connected. */
+  readonly error?: MusterError | undefined;
+}
+
+export interface ClientEvents {
+  status: StatusEvent;
+  /** A problem that the client works around. With no listener, it goes to `process.emitWarning`. */
+  warning: MusterError;
+}
+
+export interface Client extends AsyncDisposable {
+  readonly status: Status;
+  /** `host:port` of the node that serves naming, when connected. */
+  readonly server: string | undefined;
+  readonly config: ConfigClient;
+
+  /** Resolves once a node has the instance, which then stays registered through reconnects. A failure undoes it. */
+  register(service: string, instance: NewInstance, options?: CallOptions): Promise<Registration>;
+  /** Reads a service's instances once, unhealthy ones included. */
+  query(service: string, options?: CallOptions & ClusterFilter): Promise<InstanceList>;
+  watch(service: string, options?: WatchOptions & ClusterFilter): InstanceWatch;
+  /** Reads the names of a group's services once. */
+  services(options?: CallOptions): Promise<NameList>;
+  /** Follows the names of a group's services that match a pattern, in which `*` stands for any text. */
+  watchServices(pattern: string, options?: WatchOptions): NameWatch;
+  /** A healthy instance, at random by weight, from a list that the client keeps current. */
+  pick(service: string, options?: CallOptions & ClusterFilter): Promise<Instance>;
+  /** The global `fetch`, with the URL's host read as a service name. It needs no `this`. */
+  readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
+
+  /** Returns a function that removes the listener. */
+  on<Name extends keyof ClientEvents>(name: Name, listener: (event: ClientEvents[Name]) => void): () => void;
+  /** Deregisters, ends the watches, writes the cache and disconnects. It never rejects. */
+  close(): Promise<void>;
+}
