@@ -9,7 +9,7 @@ const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "ut
 
 const { metafile } = await build({
   absWorkingDir: root,
-  entryPoints: { muster: "packages/cli/src/main.ts" },
+  entryPoints: { muster: "packages/cli/src/main.ts", "sqlite-worker": "packages/store/src/sql/sqlite-worker.js" },
   outdir: "dist",
   bundle: true,
   // In one file, every library's import would move to the top, and each command would load them all.

@@ -17,6 +17,7 @@ export async function dev(program: string, flags: { port: string; dataDir: strin
   }
   const ports = PORT_STEPS.map((step) => base + step);
   const members = ports.map((port) => `${HOST}:${port}`).join(",");
+  const db = `sqlite:${resolve(flags.dataDir, "muster.db")}`;
 
   let stopping = false;
   const signalled = new Promise<void>((stop) => onStopSignal(() => stop()));
@@ -24,7 +25,7 @@ export async function dev(program: string, flags: { port: string; dataDir: strin
   const show = (text: string) => void (stopping || console.log(text));
   const nodes = ports.map((port) => {
     const dataDir = resolve(flags.dataDir, `node-${port}`);
-    const args = ["serve", "--port", String(port), "--members", members, "--data-dir", dataDir];
+    const args = ["serve", "--port", String(port), "--members", members, "--data-dir", dataDir, "--db", db];
     return { ...startDevNode(program, `${HOST}:${port}`, args, show), port };
   });
 

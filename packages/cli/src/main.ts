@@ -36,7 +36,7 @@ program
   .command("dev")
   .description("run a cluster of three nodes on this machine")
   .option("--port <port>", "HTTP port of the first node; the others take +2 and +4", "8848")
-  .option("--data-dir <folder>", "holds a folder for each node", "./muster-data")
+  .option("--data-dir <folder>", "holds the shared database, and a folder for each node", "./muster-data")
   .action((flags) => dev(fileURLToPath(import.meta.url), flags));
 
 try {

@@ -28,6 +28,8 @@ export async function toServerOptions(settings: Settings, origins: Origins): Pro
     members: entries.map(toMember),
     dataDir: resolve(settings.dataDir),
     clusterSecret,
+    db: settings.db,
+    historyDays: settings.historyDays,
   };
   checkPorts(options, origins);
   checkClusterSecret(options);

@@ -23,6 +23,7 @@ describe("sources", () => {
     expect(await load()).toEqual({
       host: "127.0.0.1",
       port: 8848,
+      historyDays: 30,
       grpcPort: 9848,
       peerPort: 9849,
       advertise: "127.0.0.1:8848",

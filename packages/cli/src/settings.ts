@@ -17,6 +17,8 @@ interface Setting {
   secret?: true;
   /** In a config file, it is relative to that file. */
   path?: true;
+  /** The same, for what follows this prefix. */
+  pathAfter?: string;
 }
 
 const Text = z.string().min(1, "it cannot be empty");
@@ -40,6 +42,25 @@ const SETTINGS = {
   membersFile: { value: "file", help: "the members as a cluster.conf, reread on change", schema: Text, path: true },
   advertise: { value: "host:port", help: "this node's entry in the members (default: host:port)", schema: Text },
   dataDir: { value: "folder", help: "this node's own folder", schema: Text, fallback: "./muster-data", path: true },
+  db: {
+    value: "url",
+    help: "sqlite:PATH, postgres://… or mysql://…, the same for all nodes (default if standalone: SQLite in the data folder)",
+    schema: Text.regex(
+      /^(sqlite:.|(postgres(ql)?|mysql|mariadb):\/\/.)/i,
+      "use sqlite:PATH, postgres://… or mysql://…",
+    ),
+    secret: true,
+    pathAfter: "sqlite:",
+  },
+  historyDays: {
+    value: "days",
+    help: "how long the history of configs is kept",
+    schema: z
+      .string()
+      .regex(/^[1-9]\d{0,4}$/, "use a whole number from 1 to 99999")
+      .transform(Number),
+    fallback: "30",
+  },
   clusterSecret: {
     value: "secret",
     help: "shared by all nodes; required unless they are all on loopback",
@@ -130,9 +151,12 @@ async function openConfig(file: Given | undefined): Promise<(setting: ListedSett
   if (!file) return () => undefined;
   const keys = settingList.map((setting) => setting.key);
   const values = await readConfigFile(file.text, file.origin, keys);
-  return ({ key, path }) => {
+  return ({ key, path, pathAfter }) => {
     const text = values.get(key)?.trim();
     if (text === undefined) return undefined;
-    return { text: path && text ? resolve(dirname(file.text), text) : text, origin: `"${key}" in ${file.text}` };
+    const prefix = path ? "" : pathAfter;
+    const origin = `"${key}" in ${file.text}`;
+    if (prefix === undefined || text === prefix || !text.startsWith(prefix)) return { text, origin };
+    return { text: prefix + resolve(dirname(file.text), text.slice(prefix.length)), origin };
   };
 }

@@ -19,6 +19,9 @@ export interface ServerOptions {
   members: Member[];
   dataDir: string;
   clusterSecret: string | undefined;
+  /** The database's URL, which may hold a password. Without one, only a standalone node has a store. */
+  db: string | undefined;
+  historyDays: number;
 }
 
 export interface RunningServer {

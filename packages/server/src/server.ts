@@ -1,6 +1,8 @@
 import { randomInt } from "node:crypto";
 import { createServer } from "node:net";
+import { join } from "node:path";
 import { createNode } from "@muster/core";
+import { createStore, UnusableStore } from "@muster/store";
 import type { Logger } from "pino";
 import { openDataFolder } from "./data/data-folder.ts";
 import { drain } from "./drain.ts";
@@ -9,21 +11,30 @@ import { namingHandlers } from "./grpc/naming-handlers.ts";
 import { createHttpServer } from "./http/http-server.ts";
 import { addNamingV1 } from "./http/naming-v1.ts";
 import { listen } from "./listen.ts";
-import type { Member, RunningServer, ServerOptions } from "./options.ts";
+import { type Member, type RunningServer, type ServerOptions, StartError } from "./options.ts";
 import { createPauseGate } from "./pause-gate.ts";
 import { distroRoutes, distroTransport } from "./peers/distro-link.ts";
 import { createPeerClient } from "./peers/peer-client.ts";
 import { createPeerServer } from "./peers/peer-server.ts";
+import { createAnnouncer, storeRoutes } from "./peers/store-link.ts";
 import { createSystemClock } from "./system-clock.ts";
 
 const BOOT_IDS = 2 ** 48 - 1;
 
 /** The composition root: starts one node, and resolves once its HTTP and peer ports listen. */
 export async function startServer(options: ServerOptions, log: Logger): Promise<RunningServer> {
-  const { host, advertise, clusterSecret } = options;
-  const folder = await openDataFolder(options.dataDir, log);
+  const { host, advertise, clusterSecret, dataDir, historyDays } = options;
+  const folder = await openDataFolder(dataDir, log);
   const clock = createSystemClock();
-  const peers = createPeerClient(clusterSecret, log);
+  const store = createStore({
+    url: options.db ?? (options.members.length === 0 ? `sqlite:${join(dataDir, "muster.db")}` : undefined),
+    dumpPath: join(dataDir, "dump"),
+    historyDays,
+    clock,
+    log,
+    announce: (seq) => announce(seq),
+  });
+  const peers = createPeerClient(clusterSecret, store.id, log);
   let onServing = () => {};
   const caughtUp = new Promise<void>((resolve) => {
     onServing = resolve;
@@ -39,12 +50,14 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     onServing,
   });
 
+  const announce = createAnnouncer(node, peers, clock, log);
+
   const pauseGate = createPauseGate(node);
   const abilities = { supportPersistentInstanceByGrpc: false, fuzzyWatch: false, lock: false, mcp: false };
   const grpc = createGrpcServer({ node, handlers: namingHandlers(node), abilities, pauseGate, log });
   const http = createHttpServer({ node, isServing: () => grpc.listener.listening, pauseGate, log });
   addNamingV1(http, node);
-  const peerServer = createPeerServer(distroRoutes(node), clusterSecret);
+  const peerServer = createPeerServer({ ...distroRoutes(node), ...storeRoutes(store) }, clusterSecret, store.id);
   const listenForSdks = (server = grpc.listener) =>
     listen(server, host, options.grpcPort, "SDKs (gRPC)", "--grpc-port");
 
@@ -59,6 +72,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     peers.close();
     peerServer.close().closeAllConnections();
     http.server.close().closeAllConnections();
+    await store.close();
     await folder.close();
   }
 
@@ -71,10 +85,12 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     const trial = createServer((socket) => socket.destroy());
     await listenForSdks(trial);
     trial.close();
+    // Before any word with a peer, which must be refused if it uses another store.
+    await store.open();
     if (options.members.length > 0) await listen(peerServer, host, options.peerPort, "peers", "--peer-port");
   } catch (error) {
     await release();
-    throw error;
+    throw error instanceof UnusableStore ? new StartError(error.message) : error;
   }
   node.start();
 

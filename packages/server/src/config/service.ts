@@ -1,4 +1,6 @@
-import type { EventBus } from "@muster/core";
+import { createEventBus, type EventBus } from "@muster/core";
+import { type Entry, type HistoryRow, type Store, trace } from "@muster/store";
+import type { Logger } from "pino";
 import type {
   Actor,
   BatchResult,
@@ -17,6 +19,11 @@ import type {
   Search,
   Variant,
 } from "./model.ts";
+import { keyText, parseKeyText } from "./model.ts";
+import { createNamespaces } from "./namespaces.ts";
+import { configReads } from "./reads.ts";
+import { FORMAL, fieldsOf, GRAY, locate, toSummary, variantOf } from "./stored.ts";
+import { configWrites } from "./writes.ts";
 
 /**
  * Every config operation. The synchronous ones read this node's cache, and throw `unavailable` rather than call absent
@@ -72,5 +79,48 @@ export interface ConfigService {
     /** These two tell whether it existed, and throw `invalid_argument` for "public". Its configs stay. */
     update(namespace: Omit<Namespace, "configCount">): Promise<boolean>;
     remove(id: string): Promise<boolean>;
+  };
+}
+
+const toHistoryEntry = (row: HistoryRow | undefined) => row && { ...toSummary(row), content: row.content.toString() };
+
+function servesTheSame(before: Entry, after: Entry): boolean {
+  if (before.md5 !== after.md5) return false;
+  return before.kind === FORMAL || String(fieldsOf(before).betaIps) === String(fieldsOf(after).betaIps);
+}
+
+export function createConfigService(store: Store, log: Logger): ConfigService {
+  const events = createEventBus<ConfigEvents>(log);
+  store.events.on("EntryChanged", ({ kind, key, before, after }) => {
+    if ((kind !== FORMAL && kind !== GRAY) || (before && after && servesTheSame(before, after))) return;
+    const change = !after ? "deleted" : before ? "updated" : "created";
+    events.emit("ConfigChanged", { key: parseKeyText(key), variant: variantOf(key), change });
+  });
+
+  return {
+    events,
+    trace: (step, key, fields) => trace(log, step, { kind: FORMAL, key: keyText(key), ...fields }),
+    ...configReads(store),
+    ...configWrites(store),
+    namespaces: createNamespaces(store),
+
+    async history(key, { pageNo, pageSize }) {
+      const { total, items } = await store.history.list(keyText(key), (pageNo - 1) * pageSize, pageSize);
+      return { total, items: items.map(toSummary) };
+    },
+    historyEntry: async (id) => toHistoryEntry(await store.history.get(id)),
+    previous: async (key) => toHistoryEntry(await store.history.newest(keyText(key))),
+
+    async contentAfter(entry) {
+      if (entry.operation === "delete") return undefined;
+      if (entry.operation === "insert") return { content: entry.content, md5: entry.md5 };
+      // It is what the next change replaced. The present version is read first, as that change may come meanwhile.
+      await store.catchUp();
+      const [kind, key] = locate(entry, entry.variant);
+      const present = store.get(kind, key);
+      const next = toHistoryEntry(await store.history.next({ subject: keyText(entry), key, seq: entry.id }));
+      const after = next ?? present;
+      return after && { content: after.content.toString(), md5: after.md5 };
+    },
   };
 }

@@ -3,10 +3,10 @@ import { type FileHandle, open, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { type CheckpointSlice, FATES, type Node } from "@muster/core";
+import { ifMissing, replaceFile } from "@muster/store";
 import type { Logger } from "pino";
 import { z } from "zod";
 import { ClientIds, pack, Records, unpack } from "../peers/records.ts";
-import { ifMissing, replaceFile } from "./files.ts";
 import { newerFormat } from "./node-file.ts";
 
 const MAGIC = "MUSTERCP";

@@ -1,10 +1,10 @@
 // node.json: what a node must remember of its earlier runs.
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { ifMissing, replaceFile } from "@muster/store";
 import type { Logger } from "pino";
 import { z } from "zod";
 import { StartError } from "../options.ts";
-import { ifMissing, replaceFile } from "./files.ts";
 
 const VERSION = 1;
 

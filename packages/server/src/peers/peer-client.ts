@@ -1,7 +1,7 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import type { Logger } from "pino";
 import type { Member } from "../options.ts";
-import { hasSignature, readMessage, SIGNATURE_HEADER, sign } from "./wire.ts";
+import { hasSignature, readMessage, SIGNATURE_HEADER, STORE_HEADER, sign } from "./wire.ts";
 
 export type PeerClient = ReturnType<typeof createPeerClient>;
 
@@ -22,7 +22,7 @@ export function isRefusal(error: unknown): boolean {
  * Calls peers over plain keep-alive connections. Unlike a gRPC channel, these show whether each dial was refused or
  * went unanswered, look the name up each time, and never hold a status behind a snapshot.
  */
-export function createPeerClient(secret: string | undefined, log: Logger) {
+export function createPeerClient(secret: string | undefined, storeId: () => string | undefined, log: Logger) {
   const links = new Map<string, { member: Member; agent: Agent; warning: string; warnedAtMs: number }>();
 
   function send(id: string, path: string, body: Uint8Array, signature: string, timeoutMs: number): Promise<Buffer> {
@@ -30,7 +30,7 @@ export function createPeerClient(secret: string | undefined, log: Logger) {
     if (!link) return Promise.reject(new Error(`${id} is not a member.`));
     const { member, agent } = link;
     return new Promise<Buffer>((resolve, reject) => {
-      const headers = { [SIGNATURE_HEADER]: signature, "content-length": body.length };
+      const headers = { [SIGNATURE_HEADER]: signature, [STORE_HEADER]: storeId() ?? "", "content-length": body.length };
       const call = request({ host: member.host, port: member.peerPort, method: "POST", path, headers, agent });
       const deadlineMs = performance.now() + timeoutMs;
       const timer = setTimeout(() => {

@@ -1,5 +1,5 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import { hasSignature, readMessage, SIGNATURE_HEADER, sign } from "./wire.ts";
+import { hasSignature, readMessage, SIGNATURE_HEADER, STORE_HEADER, sign } from "./wire.ts";
 
 /** By path. A route that throws gets its message back to the caller, whose log shows it. */
 export type PeerRoutes = Record<string, (body: Buffer) => Uint8Array | Promise<Uint8Array>>;
@@ -7,7 +7,11 @@ export type PeerRoutes = Record<string, (body: Buffer) => Uint8Array | Promise<U
 /** Longer than peers keep an idle connection, so that it is they who close it. */
 const KEEP_ALIVE_MS = 60_000;
 
-export function createPeerServer(routes: PeerRoutes, secret: string | undefined): Server {
+export function createPeerServer(
+  routes: PeerRoutes,
+  secret: string | undefined,
+  storeId: () => string | undefined,
+): Server {
   const table = new Map(Object.entries(routes));
 
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -21,6 +25,9 @@ export function createPeerServer(routes: PeerRoutes, secret: string | undefined)
       const body = await readMessage(request);
       const signature = sign(secret, path, body);
       if (!hasSignature(request, signature)) return refuse(403, "The two nodes' cluster secrets differ.");
+      const [ours, theirs] = [storeId(), request.headers[STORE_HEADER]];
+      if (ours && theirs && ours !== theirs)
+        return refuse(409, `The two nodes use different databases (stores ${ours} and ${theirs}). Give them one --db.`);
       const answer = await route(body);
       response.writeHead(200, { [SIGNATURE_HEADER]: sign(secret, signature, answer), "content-length": answer.length });
       response.end(answer);

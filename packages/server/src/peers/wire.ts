@@ -6,6 +6,8 @@ import { limits } from "@muster/core";
 export const DISTRO_PATH = "/distro";
 /** Required even without a secret: a web page cannot set it, so a browser cannot be made to pose as a peer. */
 export const SIGNATURE_HEADER = "muster-signature";
+/** The id of the caller's store, if it has one. */
+export const STORE_HEADER = "muster-store";
 
 /** `subject` is a request's path, or for a response the request's signature, so neither fits another call. */
 export function sign(secret: string | undefined, subject: string, body: Uint8Array): string {

@@ -1,0 +1,79 @@
+import type { Entry, Store } from "@muster/store";
+import { type Config, type ConfigKey, keyText, type Paging, parseKeyText, type Reader, type Search } from "./model.ts";
+import type { ConfigService } from "./service.ts";
+import { FORMAL, fieldsOf, GRAY, locate, toConfig } from "./stored.ts";
+
+type Reads = Pick<ConfigService, "read" | "md5" | "detail" | "grayReleases" | "byIds" | "search" | "keys">;
+
+/** Whether the parts occur in this order. Unlike a regular expression, this never backtracks. */
+function holdsInOrder(
+  text: { indexOf(part: string, from: number): number },
+  parts: string[],
+  length: (part: string) => number,
+) {
+  let at = 0;
+  return parts.every((part) => {
+    const found = text.indexOf(part, at);
+    at = found + length(part);
+    return found >= 0;
+  });
+}
+
+function nameMatcher(pattern: string | undefined, blur: boolean | undefined): (name: string) => boolean {
+  if (!pattern) return () => true;
+  if (!blur) return (name) => name === pattern;
+  // No name holds a slash, so slashes anchor the two ends.
+  const parts = `/${pattern}/`.split("*");
+  return (name) => holdsInOrder(`/${name}/`, parts, (part) => part.length);
+}
+
+/** The operations that read this node's cache. */
+export function configReads(store: Store): Reads {
+  function pick(key: ConfigKey, { ip, tag, labelTag }: Reader): Entry | undefined {
+    if (store.entries(GRAY).size > 0) {
+      const beta = store.get(...locate(key, "beta"));
+      if (beta && fieldsOf(beta).betaIps?.includes(ip)) return beta;
+      const tagged = (tag || labelTag) && store.get(...locate(key, `tag_${tag || labelTag}`));
+      if (tagged) return tagged;
+    }
+    return tag ? undefined : store.get(...locate(key, ""));
+  }
+
+  const under = (kind: string, parent: string) =>
+    [...store.entries(kind).values()].filter((entry) => entry.key.startsWith(`${parent}/`));
+  const ifPresent = (entry: Entry | undefined): Config | undefined => entry && toConfig(entry);
+
+  function search({ namespace, group, dataId, blur, appName, tags, types, content }: Search, paging?: Paging) {
+    const [isGroup, isDataId] = [nameMatcher(group, blur), nameMatcher(dataId, blur)];
+    const parts = content?.split("*").filter(Boolean) ?? [];
+    const found: { id: number; entry: Entry }[] = [];
+    for (const entry of under(FORMAL, namespace)) {
+      const key = parseKeyText(entry.key);
+      if (!isGroup(key.group) || !isDataId(key.dataId)) continue;
+      const { id, details } = fieldsOf(entry);
+      if (appName && details.appName !== appName) continue;
+      if (tags?.length && !tags.some((tag) => details.tags?.includes(tag))) continue;
+      if (types?.length && !types.includes(details.type ?? "text")) continue;
+      if (holdsInOrder(entry.content, parts, Buffer.byteLength)) found.push({ id, entry });
+    }
+    found.sort((a, b) => a.id - b.id);
+    const page = paging ? found.slice((paging.pageNo - 1) * paging.pageSize, paging.pageNo * paging.pageSize) : found;
+    return { total: found.length, items: page.map(({ entry }) => toConfig(entry)) };
+  }
+
+  return {
+    search,
+    read: (key, reader) => ifPresent(pick(key, reader)),
+    md5: (key, reader) => pick(key, reader)?.md5 ?? "",
+    detail: (key, variant = "") => ifPresent(store.get(...locate(key, variant))),
+    grayReleases: (key) =>
+      under(GRAY, keyText(key))
+        .map(toConfig)
+        .sort((a, b) => a.id - b.id),
+    keys: (namespace) => under(FORMAL, namespace).map((entry) => parseKeyText(entry.key)),
+    byIds(ids) {
+      const byId = new Map([...store.entries(FORMAL).values()].map((entry) => [fieldsOf(entry).id, entry]));
+      return [...new Set(ids)].flatMap((id) => ifPresent(byId.get(id)) ?? []);
+    },
+  };
+}

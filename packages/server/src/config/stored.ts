@@ -1,0 +1,75 @@
+// How configs lie in the store. A change to these shapes needs a migration.
+import type { Entry, HistoryRow } from "@muster/store";
+import {
+  type Actor,
+  type Config,
+  type ConfigKey,
+  type Details,
+  type HistorySummary,
+  keyText,
+  parseKeyText,
+  type Variant,
+} from "./model.ts";
+
+export const FORMAL = "config";
+export const GRAY = "config-gray";
+
+export interface StoredConfig {
+  id: number;
+  /** Only those that are set. */
+  details: Partial<Details>;
+  betaIps?: string[] | undefined;
+  createdAtMs: number;
+  createdBy: Actor;
+  modifiedAtMs: number;
+  modifiedBy: Actor;
+}
+
+export interface StoredNote extends Pick<StoredConfig, "details" | "betaIps"> {
+  operation: HistorySummary["operation"];
+  actor: Actor;
+  md5: string;
+}
+
+const NO_DETAILS: Details = {
+  type: "text",
+  appName: "",
+  description: "",
+  tags: [],
+  use: "",
+  effect: "",
+  schema: "",
+  encryptedDataKey: "",
+};
+
+export const DETAIL_NAMES = Object.keys(NO_DETAILS) as (keyof Details)[];
+
+/** The kind and key of a version's entry. */
+export function locate(key: ConfigKey, variant: Variant): [kind: string, key: string] {
+  return variant ? [GRAY, `${keyText(key)}/${variant}`] : [FORMAL, keyText(key)];
+}
+
+export const variantOf = (entryKey: string) => (entryKey.split("/")[3] ?? "") as Variant;
+export const fieldsOf = ({ json }: Entry): StoredConfig => JSON.parse(json);
+
+export function toConfig(entry: Entry): Config {
+  const { details, betaIps = [], ...fields } = fieldsOf(entry);
+  return {
+    get content() {
+      return entry.content.toString();
+    },
+    ...parseKeyText(entry.key),
+    ...NO_DETAILS,
+    ...details,
+    ...fields,
+    betaIps,
+    variant: variantOf(entry.key),
+    md5: entry.md5,
+  };
+}
+
+export function toSummary({ seq, key, atMs, json }: Omit<HistoryRow, "content">): HistorySummary {
+  const { details, betaIps = [], ...fields }: StoredNote = JSON.parse(json);
+  const identity = { ...parseKeyText(key), id: seq, variant: variantOf(key) };
+  return { ...identity, ...fields, atMs, betaIps, details: { ...NO_DETAILS, ...details } };
+}

@@ -1,0 +1,119 @@
+import { constants, open, rename } from "node:fs/promises";
+import { type Clock, DelayTaskEngine } from "@muster/core";
+import type { Logger } from "pino";
+import type { Cache, Update } from "./cache.ts";
+import { readDump, writeFrames, writeHeader } from "./dump-file.ts";
+import { type Entry, idText, type Position, sizeOf } from "./entry.ts";
+import { UnusableStore } from "./errors.ts";
+import { ifMissing, replaceFile } from "./files.ts";
+import { trace } from "./trace.ts";
+
+const REST_MS = 100;
+const RETRY_MS = { first: 1_000, max: 30_000 };
+/** The file is rewritten once it is twice what it must be, plus this. */
+const GROWTH_BYTES = 4 * 1024 * 1024;
+
+function* asUpdates(entries: Iterable<Entry>): Generator<Update> {
+  for (const entry of entries) yield { kind: entry.kind, key: entry.key, entry };
+}
+
+/** Keeps a copy of the cache in the data folder, for a start during an outage of the database. */
+export function createDump(path: string, cache: Cache, clock: Clock, log: Logger) {
+  const unsaved = new Map<string, Update>();
+  let saved: Position | undefined;
+  /** How much may be appended. With none left, the next save rewrites the file. */
+  let roomBytes = 0;
+  let saving = Promise.resolve(true);
+  let failing = false;
+
+  async function append(updates: Update[], position: Position): Promise<number> {
+    const file = await open(path, constants.O_WRONLY | constants.O_APPEND);
+    try {
+      const bytes = await writeFrames(file, updates, position);
+      await file.datasync();
+      return bytes;
+    } finally {
+      await file.close();
+    }
+  }
+
+  /** Entries may change while they are written. That is harmless, as a start replays the log from `position`. */
+  async function write(): Promise<boolean> {
+    const position = cache.position();
+    if (!position || (position === saved && unsaved.size === 0 && !failing)) return true;
+    const updates = [...unsaved.values()];
+    unsaved.clear();
+    try {
+      if (roomBytes > 0) roomBytes -= await append(updates, position);
+      else {
+        await replaceFile(path, async (file) => {
+          await writeHeader(file);
+          roomBytes = GROWTH_BYTES + (await writeFrames(file, asUpdates(cache.all()), position));
+        });
+      }
+      for (const { kind, key, entry } of updates) trace(log, "dump", { kind, key, version: entry?.version });
+      saved = position;
+      failing = false;
+    } catch (err) {
+      if (!failing) log.error({ err, path }, "Cannot save the dump. The node goes on, and keeps trying");
+      failing = true;
+      roomBytes = 0;
+    }
+    return !failing;
+  }
+
+  function save(): Promise<boolean> {
+    saving = saving.then(write);
+    return saving;
+  }
+
+  const tasks = new DelayTaskEngine<"dump", true>(clock, log, {
+    merge: () => true,
+    run: (_key, _task, done) => void save().then(done),
+    restMs: () => REST_MS,
+    retryMs: RETRY_MS,
+  });
+
+  let hasPosition = false;
+  cache.events.on("EntryChanged", ({ kind, key, after }) => {
+    // The first events only announce what was loaded, which is in the file or goes there with the first rewrite.
+    if (!hasPosition) return;
+    unsaved.set(idText({ kind, key }), { kind, key, entry: after });
+    tasks.add("dump", true);
+  });
+
+  return {
+    /** Fills the cache, if the file is whole. */
+    async load(): Promise<void> {
+      const dump = await readDump(path).catch((error) => {
+        if (error instanceof UnusableStore) throw error;
+        log.warn({ path, reason: error.message }, "The dump is damaged. Loading from the database instead");
+      });
+      if (!dump) return;
+      cache.apply([...asUpdates(dump.entries)]);
+      cache.advance(dump.position);
+      saved = dump.position;
+      hasPosition = true;
+      roomBytes = dump.entries.reduce((bytes, entry) => bytes + 2 * sizeOf(entry), GROWTH_BYTES - dump.bytes);
+    },
+
+    onAdvanced(): void {
+      hasPosition = true;
+      tasks.add("dump", true);
+    },
+
+    /** If --db was changed by mistake, or the database is lost, this file may be the last copy of the old store. */
+    async setAside({ storeId }: Position): Promise<void> {
+      const kept = `${path}.${storeId}`;
+      await saving;
+      await rename(path, kept).catch(ifMissing);
+      roomBytes = 0;
+      log.warn({ kept }, "The database holds another store than this node last used. Setting the old dump aside");
+    },
+
+    async close(): Promise<void> {
+      tasks.remove("dump");
+      await save();
+    },
+  };
+}

@@ -1,0 +1,49 @@
+import { Kysely } from "kysely";
+import type { Engine } from "./engine.ts";
+import { createLine } from "./line.ts";
+import { migrate, type Tables } from "./schema.ts";
+import type { DatabaseUrl } from "./url.ts";
+
+export type Database = Awaited<ReturnType<typeof createDatabase>>;
+
+/** A node loads only the driver that it uses. */
+const ENGINES: Record<DatabaseUrl["engine"], () => Promise<{ createEngine(target: string): Engine }>> = {
+  sqlite: () => import("./sqlite.ts"),
+  postgres: () => import("./postgres.ts"),
+  mysql: () => import("./mysql.ts"),
+};
+
+/** Connects at first use. Each job has its own connection, so that a write that waits for a lock delays no reload. */
+export async function createDatabase(url: DatabaseUrl) {
+  const engine = (await ENGINES[url.engine]()).createEngine(url.target);
+  const open = () =>
+    new Kysely<Tables>({ dialect: { ...engine.dialect, createDriver: () => createLine(engine, url) } });
+  const lines = { writer: open(), follower: open(), reader: open() };
+  let migrated: Promise<void> | undefined;
+
+  async function migrateOnce(): Promise<void> {
+    const db = open();
+    try {
+      await migrate(db, engine);
+    } catch (error) {
+      migrated = undefined;
+      throw error;
+    } finally {
+      await db.destroy();
+    }
+  }
+
+  return {
+    ...lines,
+    locksRows: engine.locksRows,
+    /** Only until it first succeeds: tables that go missing later are being restored, and must be left alone. */
+    prepare(): Promise<void> {
+      migrated ??= migrateOnce();
+      return migrated;
+    },
+    async close(): Promise<void> {
+      await Promise.all(Object.values(lines).map((line) => line.destroy()));
+      await engine.close?.();
+    },
+  };
+}

@@ -1,0 +1,60 @@
+import { ownBytes } from "../entry.ts";
+import { CHUNK_ROWS, LOG_ROWS_KEPT } from "../limits.ts";
+import type { Database } from "./database.ts";
+import type { Db } from "./schema.ts";
+import type { Note } from "./transaction.ts";
+
+/** A note, with the number and the entry's key of its change. */
+export interface HistoryRow extends Note {
+  seq: number;
+  key: string;
+}
+
+const COLUMNS = ["seq", "subject", "name as key", "at_ms as atMs", "fields as json"] as const;
+
+/** The history is not cached: each call asks the database. */
+export function createHistory(connect: () => Promise<Db>) {
+  const rows = async () => ({ all: (await connect()).selectFrom("muster_history") });
+  type Rows = Awaited<ReturnType<typeof rows>>["all"];
+
+  async function first(narrow: (all: Rows) => Rows): Promise<HistoryRow | undefined> {
+    const { all } = await rows();
+    const row = await narrow(all).select(COLUMNS).select("content").limit(1).executeTakeFirst();
+    return row && { ...row, content: ownBytes(row.content) };
+  }
+
+  return {
+    /** Newest first. */
+    async list(subject: string, offset: number, limit: number) {
+      const own = (await rows()).all.where("subject", "=", subject);
+      const { total } = await own.select(({ fn }) => fn.countAll<number>().as("total")).executeTakeFirstOrThrow();
+      const page = own.select(COLUMNS).orderBy("seq", "desc").limit(Math.min(limit, total)).offset(offset);
+      return { total, items: offset < total ? await page.execute() : [] };
+    },
+    get: async (seq: number) => (Number.isSafeInteger(seq) ? first((all) => all.where("seq", "=", seq)) : undefined),
+    newest: (subject: string) => first((all) => all.where("subject", "=", subject).orderBy("seq", "desc")),
+    /** The same entry's next change. */
+    next: ({ subject, key, seq }: Pick<HistoryRow, "subject" | "key" | "seq">) =>
+      first((all) => all.where("subject", "=", subject).where("name", "=", key).where("seq", ">", seq).orderBy("seq")),
+  };
+}
+
+/** Deletes old history and log rows, a few at a time so that writes go on. */
+export async function prune({ reader, writer }: Database, headSeq: number, historyBeforeMs: number): Promise<void> {
+  const oldest = reader.selectFrom("muster_history").select(["seq", "at_ms"]).orderBy("seq").limit(CHUNK_ROWS);
+  for (;;) {
+    const old = (await oldest.execute()).filter((row) => row.at_ms < historyBeforeMs).map((row) => row.seq);
+    if (old.length === 0) break;
+    await writer.transaction().execute((db) => db.deleteFrom("muster_history").where("seq", "in", old).execute());
+  }
+  const { seq } = await reader
+    .selectFrom("muster_changes")
+    .select("seq")
+    .orderBy("seq")
+    .limit(1)
+    .executeTakeFirstOrThrow();
+  for (let from = seq; from < headSeq - LOG_ROWS_KEPT; from += CHUNK_ROWS) {
+    const end = Math.min(from + CHUNK_ROWS, headSeq - LOG_ROWS_KEPT);
+    await writer.transaction().execute((db) => db.deleteFrom("muster_changes").where("seq", "<", end).execute());
+  }
+}

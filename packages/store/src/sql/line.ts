@@ -1,0 +1,127 @@
+// Kysely's driver for all three databases. Unlike its own, this one gives every wait a deadline.
+import type { DatabaseConnection, Driver } from "kysely";
+import { DatabaseError } from "../errors.ts";
+import { LOCK_TIMEOUT_MS, STATEMENT_TIMEOUT_MS, WAITING_MAX } from "../limits.ts";
+import type { Engine, Session } from "./engine.ts";
+import type { DatabaseUrl } from "./url.ts";
+
+const LOCKED = /^(SQLITE_BUSY.*|55P03|ER_LOCK_WAIT_TIMEOUT)$/;
+const FULL = /^(SQLITE_FULL|ENOSPC|53100|ER_DISK_FULL|ER_RECORD_FILE_FULL)$/;
+const MISCONFIGURED =
+  /^(SQLITE_(CANTOPEN|NOTADB|READONLY).*|WORKER_ENDED|ENOENT|ENOTDIR|EACCES|28...|3D000|42501|ER_\w*ACCESS_DENIED_ERROR|ER_BAD_DB_ERROR)$/;
+
+function explain(error: unknown, { scrub }: DatabaseUrl): DatabaseError {
+  const { code = "", message } = error as NodeJS.ErrnoException;
+  if (LOCKED.test(code)) return new DatabaseError(`The database stayed locked for ${LOCK_TIMEOUT_MS / 1000} s.`);
+  if (FULL.test(code)) return new DatabaseError("The database's disk is full.");
+  const reason = scrub(message || code).replace(/\.$/, "");
+  return new DatabaseError(`The database is unavailable: ${reason}.`, MISCONFIGURED.test(code));
+}
+
+/** One connection, used by one caller at a time. It is dropped at any failure, and made again for the next caller. */
+export function createLine(engine: Engine, url: DatabaseUrl): Driver {
+  const waiting = new Set<() => void>();
+  let taken = false;
+  let destroyed = false;
+  let session: Session | undefined;
+
+  function drop(which: Session | undefined): void {
+    if (which !== session) return;
+    session = undefined;
+    which?.close();
+  }
+
+  /** Never reconnects: the rest of a transaction must not run outside it. */
+  async function query(sql: string, parameters: readonly unknown[] = []): Promise<unknown[]> {
+    const used = session;
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      if (!used) throw new Error("the connection was lost");
+      return await new Promise((resolve, reject) => {
+        const giveUp = () => reject(new Error(`it did not answer within ${STATEMENT_TIMEOUT_MS / 1000} s`));
+        timer = setTimeout(giveUp, STATEMENT_TIMEOUT_MS).unref();
+        used.query(sql, parameters).then(resolve, reject);
+      });
+    } catch (error) {
+      drop(used);
+      throw explain(error, url);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  function waitForTurn(): Promise<void> {
+    const busy = (why: string) => new DatabaseError(`The database is busy or locked: ${why}.`);
+    if (waiting.size >= WAITING_MAX) throw busy(`${WAITING_MAX} calls are waiting for it on this node`);
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        waiting.delete(proceed);
+        reject(busy(`this call waited ${LOCK_TIMEOUT_MS / 1000} s for its turn`));
+      }, LOCK_TIMEOUT_MS);
+      function proceed(): void {
+        clearTimeout(timer);
+        resolve();
+      }
+      waiting.add(proceed);
+    });
+  }
+
+  function release(): void {
+    const [next] = waiting;
+    taken = next !== undefined && waiting.delete(next);
+    next?.();
+  }
+
+  async function connect(): Promise<void> {
+    if (destroyed) throw new Error("this node is shutting down");
+    let made: Session | undefined;
+    made = await engine.connect(() => made && drop(made));
+    session = made;
+    if (destroyed) drop(made);
+  }
+
+  /** Its failure drops the connection, which has the same effect. */
+  const tidy = (sql: string | undefined) => sql && query(sql).catch(() => {});
+
+  const connection: DatabaseConnection = {
+    executeQuery: async <Row>({ sql, parameters }: { sql: string; parameters: readonly unknown[] }) => ({
+      rows: (await query(sql, parameters)) as Row[],
+    }),
+    streamQuery() {
+      throw new Error("Large results are read in pages, not streamed.");
+    },
+  };
+
+  return {
+    async init() {},
+    async acquireConnection() {
+      if (taken) await waitForTurn();
+      taken = true;
+      try {
+        if (!session) await connect();
+      } catch (error) {
+        release();
+        throw explain(error, url);
+      }
+      return connection;
+    },
+    releaseConnection: async () => release(),
+    async beginTransaction() {
+      for (const sql of engine.begin) await query(sql);
+    },
+    async commitTransaction() {
+      await query("commit").catch((error: DatabaseError) => {
+        throw new DatabaseError(`${error.message} Read the data back to see whether the write was stored.`);
+      });
+      await tidy(engine.afterTransaction);
+    },
+    async rollbackTransaction() {
+      await tidy("rollback");
+      await tidy(engine.afterTransaction);
+    },
+    async destroy() {
+      destroyed = true;
+      drop(session);
+    },
+  };
+}

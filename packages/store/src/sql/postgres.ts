@@ -1,0 +1,44 @@
+import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler } from "kysely";
+import pg from "pg";
+import { CONNECT_TIMEOUT_MS, IDLE_IN_TRANSACTION_MS, LOCK_TIMEOUT_MS } from "../limits.ts";
+import type { Engine } from "./engine.ts";
+
+/** "muster" in ASCII. */
+const SCHEMA_LOCK = 0x6d7573746572;
+
+export function createEngine(url: string): Engine {
+  return {
+    dialect: {
+      createAdapter: () => new PostgresAdapter(),
+      createQueryCompiler: () => new PostgresQueryCompiler(),
+      createIntrospector: (db) => new PostgresIntrospector(db),
+    },
+    async connect(onLost) {
+      const client = new pg.Client({
+        connectionString: url,
+        connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+        fallback_application_name: "muster",
+        keepAlive: true,
+      });
+      client.setTypeParser(pg.types.builtins.INT8, Number);
+      client.on("error", onLost);
+      await client.connect();
+      return {
+        query: async (sql, parameters) => (await client.query(sql, [...parameters])).rows ?? [],
+        close() {
+          client.end().catch(() => {});
+          // A polite end waits for a server that may never answer.
+          client.connection.stream.destroy();
+        },
+      };
+    },
+    begin: [
+      `begin isolation level read committed; set local lock_timeout = ${LOCK_TIMEOUT_MS};
+       set local idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_MS}`,
+    ],
+    locksRows: true,
+    lockSchema: `select 1 as locked from pg_advisory_xact_lock(${SCHEMA_LOCK})`,
+    findSchema: "select 1 from pg_tables where tablename = 'muster_store' and schemaname = any(current_schemas(false))",
+    types: { name: () => 'text collate "C"', text: "text", bytes: "bytea", tableOptions: "" },
+  };
+}

@@ -1,0 +1,147 @@
+import { randomUUID } from "node:crypto";
+import { ApiError } from "@muster/core";
+import {
+  checkKey,
+  type Entry,
+  type EntryId,
+  idText,
+  inChunks,
+  keysByKind,
+  md5Of,
+  NO_CONTENT,
+  sizeOf,
+} from "../entry.ts";
+import { JSON_BYTES_MAX } from "../limits.ts";
+import type { Database } from "./database.ts";
+import { readEntries } from "./reads.ts";
+import { checkVersion, type Db, halfRestored } from "./schema.ts";
+
+/** What the history keeps of a change. */
+export interface Note {
+  /** The history is listed by this. */
+  subject: string;
+  atMs: number;
+  json: string;
+  content: Buffer;
+}
+
+/** No other write, on any node, runs meanwhile. Reads see the database and this transaction's own changes. */
+export interface Transaction {
+  get(kind: string, key: string): Promise<Entry | undefined>;
+  /** Reads many entries in few statements, for the calls of `get` that follow. */
+  prefetch(kind: string, keys: string[]): Promise<void>;
+  /** Counts the keys that start with `parent/`, as they were before this transaction. */
+  countUnder(kind: string, parent: string): Promise<number>;
+  /** The version that the next `put` gives. */
+  nextVersion(): number;
+  put(kind: string, key: string, json: string, content?: Buffer): Entry;
+  delete(kind: string, key: string): void;
+  /** Gives the last change a row in the history. */
+  note(note: Note): void;
+}
+
+export interface Change extends EntryId {
+  seq: number;
+  entry: Entry | undefined;
+  note?: Note;
+}
+
+async function lockLog(db: Db, locksRows: boolean, storeId: string): Promise<number> {
+  const query = db.selectFrom("muster_store").selectAll();
+  const row = await (locksRows ? query.forUpdate() : query).executeTakeFirst();
+  if (!row) throw halfRestored();
+  checkVersion(row.schema_version);
+  if (row.store_id !== storeId) throw anotherStore(row.store_id, storeId);
+  return row.last_seq;
+}
+
+export function anotherStore(found: string, expected: string): ApiError {
+  const cause = `The database now holds store ${found}, and this node has been serving store ${expected}.`;
+  return new ApiError("unavailable", `${cause} Restore the database, or restart the node to use the new store.`);
+}
+
+async function save(db: Db, changes: Change[]): Promise<void> {
+  const lastOfEach = new Map(changes.map((change) => [idText(change), change]));
+  for (const chunk of inChunks(lastOfEach.values(), ({ entry }) => (entry ? sizeOf(entry) : 0))) {
+    // Each database spells an upsert its own way; this works in all of them.
+    for (const [kind, keys] of keysByKind(chunk)) {
+      await db.deleteFrom("muster_entries").where("kind", "=", kind).where("name", "in", keys).execute();
+    }
+    const rows = chunk.flatMap(({ entry }) => {
+      if (!entry) return [];
+      const { kind, key, version, md5, json, content } = entry;
+      return { kind, name: key, version, md5, bytes: sizeOf(entry), fields: json, content };
+    });
+    if (rows.length > 0) await db.insertInto("muster_entries").values(rows).execute();
+  }
+  for (const chunk of inChunks(changes, ({ note }) => (note ? sizeOf(note) : 0))) {
+    const log = chunk.map(({ seq, kind, key, entry }) => {
+      return { seq, token: randomUUID(), kind, name: key, bytes: entry ? sizeOf(entry) : 0 };
+    });
+    await db.insertInto("muster_changes").values(log).execute();
+    const history = chunk.flatMap(({ seq, key, note }) =>
+      note ? { seq, subject: note.subject, name: key, at_ms: note.atMs, fields: note.json, content: note.content } : [],
+    );
+    if (history.length > 0) await db.insertInto("muster_history").values(history).execute();
+  }
+}
+
+/** Commits the entries that `work` changes together with their history and log rows, or nothing if it throws. */
+export function transact<Result>(
+  { writer, locksRows }: Database,
+  storeId: string,
+  work: (tx: Transaction) => Result | Promise<Result>,
+): Promise<{ result: Result; changes: Change[] }> {
+  return writer.transaction().execute(async (db) => {
+    let seq = await lockLog(db, locksRows, storeId);
+    const known = new Map<string, Entry | undefined>();
+    const changes: Change[] = [];
+
+    async function prefetch(kind: string, keys: string[]): Promise<void> {
+      for (const key of keys) checkKey(key);
+      const unknown = keys.map((key) => ({ kind, key })).filter((id) => !known.has(idText(id)));
+      for (const chunk of inChunks(unknown, () => 0)) {
+        const found = await readEntries(db, chunk);
+        for (const id of chunk) known.set(idText(id), undefined);
+        for (const entry of found) known.set(idText(entry), entry);
+      }
+    }
+
+    function change(id: EntryId, entry: Entry | undefined): void {
+      checkKey(id.key);
+      known.set(idText(id), entry);
+      changes.push({ ...id, seq: ++seq, entry });
+    }
+
+    const result = await work({
+      prefetch,
+      async get(kind, key) {
+        await prefetch(kind, [key]);
+        return known.get(idText({ kind, key }));
+      },
+      async countUnder(kind, parent) {
+        // "0" is the character after "/".
+        const under = db.selectFrom("muster_entries").select("name").where("kind", "=", kind);
+        return (await under.where("name", ">=", `${parent}/`).where("name", "<", `${parent}0`).execute()).length;
+      },
+      nextVersion: () => seq + 1,
+      put(kind, key, json, content = NO_CONTENT) {
+        if (Buffer.byteLength(json) > JSON_BYTES_MAX)
+          throw new ApiError("limit_exceeded", `A stored document may take at most ${JSON_BYTES_MAX} bytes.`);
+        const entry = { kind, key, version: seq + 1, json, content, md5: md5Of(content) };
+        change({ kind, key }, entry);
+        return entry;
+      },
+      delete: (kind, key) => change({ kind, key }, undefined),
+      note(note) {
+        (changes.at(-1) as Change).note = note;
+      },
+    });
+
+    if (changes.length > 0) {
+      await save(db, changes);
+      await db.updateTable("muster_store").set({ last_seq: seq }).execute();
+    }
+    return { result, changes };
+  });
+}

@@ -1,0 +1,151 @@
+import { ApiError, type Clock } from "@muster/core";
+import type { Logger } from "pino";
+import { createCache } from "./cache.ts";
+import { createDump } from "./dump.ts";
+import type { Entry } from "./entry.ts";
+import { DatabaseError, UnusableStore } from "./errors.ts";
+import { createFollower, type Follower } from "./follower.ts";
+import { FOLLOW_INTERVAL_MS, UPKEEP_INTERVAL_MS } from "./limits.ts";
+import { createDatabase, type Database } from "./sql/database.ts";
+import { createHistory, prune } from "./sql/history.ts";
+import { type Transaction, transact } from "./sql/transaction.ts";
+import { parseDatabaseUrl } from "./sql/url.ts";
+import { trace } from "./trace.ts";
+
+export type Store = ReturnType<typeof createStore>;
+
+export interface StoreOptions {
+  /** Without one there is no store, and every read and write says so. */
+  url: string | undefined;
+  dumpPath: string;
+  historyDays: number;
+  clock: Clock;
+  log: Logger;
+  /** Tells the other nodes that the log has reached `seq`. A write is acknowledged once this resolves. */
+  announce(seq: number): Promise<void>;
+}
+
+const DAY_MS = 86_400_000;
+const NO_STORE =
+  "This cluster has no database, so it keeps no configs or other durable data. Start every node with the same --db.";
+
+/** The durable data: written to the database, and read from a cache that follows its change log. */
+export function createStore({ url, dumpPath, historyDays, clock, log, announce }: StoreOptions) {
+  const cache = createCache(log);
+  const dump = createDump(dumpPath, cache, clock, log);
+  let opened: { database: Database; follower: Follower; label: string } | undefined;
+  /** Why the last reload failed, if it did. */
+  let outage: string | undefined;
+  let closed = false;
+
+  function parts() {
+    if (opened) return opened;
+    throw new ApiError("unavailable", url === undefined ? NO_STORE : "The store is not open yet.");
+  }
+
+  async function catchUp(): Promise<void> {
+    const { follower, label } = parts();
+    try {
+      await follower.catchUp();
+      if (outage !== undefined) log.info({ database: label }, "The database is back");
+      outage = undefined;
+    } catch (error) {
+      const reason = (error as Error).message;
+      if (reason !== outage && !closed)
+        log.error({ database: label, reason }, "Cannot read the database. Writes will fail");
+      outage = reason;
+      throw error;
+    }
+  }
+
+  /** Makes sure that the database has been reached and migrated. */
+  async function connected() {
+    const { database, follower } = parts();
+    if (follower.storeId() === undefined) await catchUp();
+    return { database, storeId: follower.storeId() as string };
+  }
+
+  function known(kind: string): ReadonlyMap<string, Entry> {
+    if (cache.position()) return cache.ofKind(kind);
+    parts();
+    throw new ApiError("unavailable", `This node has not loaded the durable data yet. ${outage ?? ""}`.trim());
+  }
+
+  async function expire(): Promise<void> {
+    // Counted from the process's start, so that a step of the wall clock expires nothing.
+    const nowMs = performance.timeOrigin + performance.now();
+    await prune(parts().database, cache.position()?.seq ?? 0, nowMs - historyDays * DAY_MS);
+  }
+
+  async function upkeep(): Promise<void> {
+    await parts().follower.verify();
+    await expire();
+  }
+
+  function warnOfUpkeep({ message }: Error): void {
+    if (!closed && outage === undefined) log.warn({ reason: message }, "The store's upkeep failed, and will run again");
+  }
+
+  function repeat(intervalMs: number, job: () => Promise<void>): void {
+    clock.after(intervalMs, () => closed || job().then(() => repeat(intervalMs, job)));
+  }
+
+  return {
+    /** False on a node that has members and no database. */
+    exists: url !== undefined,
+    /** The store's random id, once the database or the dump has named it. */
+    id: () => opened?.follower.storeId() ?? cache.position()?.storeId,
+    /** Whether reads can be answered. */
+    isLoaded: () => cache.position() !== undefined,
+    /** Why the database cannot be read just now. */
+    outage: () => outage,
+    events: { on: cache.events.on },
+    history: createHistory(async () => (await connected()).database.reader),
+    catchUp,
+    /** Runs the periodic MD5 check and clean-up now. */
+    upkeep,
+
+    /** These two read the cache. They throw `unavailable` until it is complete. */
+    get: (kind: string, key: string) => known(kind).get(key),
+    entries: known,
+
+    /** Runs `work` in a transaction. Resolves once this node serves the result, and its peers have been told. */
+    async write<Result>(work: (tx: Transaction) => Result | Promise<Result>): Promise<Result> {
+      const { database, storeId } = await connected();
+      const { result, changes } = await transact(database, storeId, work);
+      for (const { kind, key, seq, entry } of changes)
+        trace(log, "persist", { kind, key, version: seq, deleted: !entry });
+      const last = changes.at(-1);
+      // Also with no change: after deleting what another node has just deleted, this one must not still serve it.
+      const applied = catchUp().catch(({ message }) => {
+        throw new DatabaseError(`The write was stored, but this node could not read it back. ${message}`);
+      });
+      await Promise.all([applied, last && announce(last.seq)]);
+      return result;
+    },
+
+    /** Loads the dump and catches up. An outage does not fail it; what only the operator can mend is `UnusableStore`. */
+    async open(): Promise<void> {
+      if (url === undefined) return;
+      const parsed = parseDatabaseUrl(url);
+      await dump.load();
+      const database = await createDatabase(parsed);
+      const { setAside: onAnotherStore, onAdvanced } = dump;
+      const follower = createFollower({ database, cache, clock, log, onAnotherStore, onAdvanced });
+      opened = { database, follower, label: parsed.label };
+      await catchUp().catch((error) => {
+        const hopeless = error instanceof DatabaseError && error.misconfigured && !cache.position();
+        if (hopeless || error instanceof UnusableStore)
+          throw new UnusableStore(`Cannot use ${parsed.label}. ${error.message}`);
+      });
+      if (outage === undefined) expire().catch(warnOfUpkeep);
+      repeat(FOLLOW_INTERVAL_MS, () => catchUp().catch(() => {}));
+      repeat(UPKEEP_INTERVAL_MS, () => upkeep().catch(warnOfUpkeep));
+    },
+
+    async close(): Promise<void> {
+      closed = true;
+      await Promise.all([dump.close(), opened?.database.close()]);
+    },
+  };
+}
