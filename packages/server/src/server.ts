@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { createNode } from "@muster/core";
 import { createStore, UnusableStore } from "@muster/store";
 import type { Logger } from "pino";
+import { createConfigService } from "./config/service.ts";
+import { addConfigApi } from "./config-api.ts";
 import { openDataFolder } from "./data/data-folder.ts";
 import { drain } from "./drain.ts";
 import { createGrpcServer } from "./grpc/grpc-server.ts";
@@ -53,11 +55,14 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   const announce = createAnnouncer(node, peers, clock, log);
 
   const pauseGate = createPauseGate(node);
-  const abilities = { supportPersistentInstanceByGrpc: false, fuzzyWatch: false, lock: false, mcp: false };
-  const grpc = createGrpcServer({ node, handlers: namingHandlers(node), abilities, pauseGate, log });
+  const abilities = { supportPersistentInstanceByGrpc: false, fuzzyWatch: true, lock: false, mcp: false };
   const http = createHttpServer({ node, isServing: () => grpc.listener.listening, pauseGate, log });
   addNamingV1(http, node);
-  const peerServer = createPeerServer({ ...distroRoutes(node), ...storeRoutes(store) }, clusterSecret, store.id);
+  const configApi = addConfigApi({ http, node, config: createConfigService(store, log), peers, log });
+  const handlers = { ...namingHandlers(node), ...configApi.handlers };
+  const grpc = createGrpcServer({ node, handlers, abilities, pauseGate, log });
+  const peerRoutes = { ...distroRoutes(node), ...storeRoutes(store), ...configApi.peerRoutes };
+  const peerServer = createPeerServer(peerRoutes, clusterSecret, store.id);
   const listenForSdks = (server = grpc.listener) =>
     listen(server, host, options.grpcPort, "SDKs (gRPC)", "--grpc-port");
 
@@ -107,6 +112,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     ready,
     setMembers,
     close() {
+      configApi.releasePolls();
       closing ??= drain(node, grpc).then(release);
       return closing;
     },
