@@ -16,6 +16,7 @@ export const PUSH_RETRY_MAX_MS = 30_000;
 export const PUSH_AFTER_SUBSCRIBE_MS = 1_000;
 /** Longer than a probe takes to fail, so that a dead subscriber counts as dead and not as slow. */
 export const PUSH_STALL_MS = 20_000;
+export const POLLER_RESENDS_MAX = 1;
 export const FILTERS_CACHED_MAX = 16;
 
 // Peers

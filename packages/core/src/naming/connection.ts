@@ -1,5 +1,5 @@
-import type { ServiceInfo } from "./directory.ts";
-import type { Instance, ServiceKey } from "./model.ts";
+import type { Selection, ServiceInfo } from "./directory.ts";
+import type { ServiceKey } from "./model.ts";
 
 /** One list on its way to many subscribers. All get the same object, so an adapter encodes it once. */
 export interface PushMessage extends ServiceInfo {
@@ -10,6 +10,8 @@ export interface PushMessage extends ServiceInfo {
 export interface Link {
   /** How long its SDK may take to register again after losing this connection, if that is unusually long; else 0. */
   readonly graceMs: number;
+  /** The client polls, and pushes are only a faster way. Its adapter ends it; `core` neither probes it nor insists. */
+  readonly polls?: true;
   push(message: PushMessage): void;
   /** Sends a `ClientDetectionRequest`. */
   probe(requestId: string): void;
@@ -17,7 +19,7 @@ export interface Link {
   close(reason: string): void;
 }
 
-/** A client that holds a TCP connection to this node. Its record, if it has one, has the same id. */
+/** A client that holds a TCP connection to this node, or takes its pushes by UDP. Its record, if it has one, has the same id. */
 export interface Connection {
   readonly id: string;
   readonly link: Link;
@@ -38,7 +40,7 @@ export interface Subscription {
   readonly service: ServiceKey;
   clusters: string;
   /** The list in its last push. Unset when it must get a push even if nothing has changed. */
-  sent: readonly Instance[] | undefined;
+  sent: Selection | undefined;
   inFlight: { requestId: string; sentAtMs: number } | undefined;
   dirty: boolean;
   failures: number;

@@ -3,7 +3,7 @@ import { ORPHAN_GONE_MS, PROBE_AFTER_MS, PROBE_TIMEOUT_MS, PUSH_STALL_MS } from 
 import type { Clients } from "./clients.ts";
 import type { Connection, Link, Subscription } from "./connection.ts";
 import type { Directory, ServiceInfo } from "./directory.ts";
-import type { Address, Instance, Publication, ServiceKey } from "./model.ts";
+import { type Address, addressKey, type Instance, type Publication, type ServiceKey } from "./model.ts";
 import type { Push } from "./push.ts";
 import { tombstoneStamp } from "./service.ts";
 import type { ServiceIndex } from "./service-index.ts";
@@ -183,8 +183,8 @@ export function createConnections(context: Context, parts: Parts) {
         connection.subscriptions.set(service, subscription);
         bus.emit("ClientSubscribeService", { subscription });
       }
-      const hosts = directory.hosts(service, { clusters, healthyOnly: false });
-      return { service, clusters, hosts, stamp: directory.nextStamp(service) };
+      const selection = directory.select(service, { clusters, healthyOnly: false });
+      return { service, clusters, ...selection, stamp: directory.nextStamp(service) };
     },
 
     unsubscribe(connection: Connection, service: ServiceKey): void {
@@ -202,7 +202,7 @@ export function createConnections(context: Context, parts: Parts) {
       doubtThoseUnderTombstones();
       for (const connection of open.values()) {
         if (connection.unacked.size > 0) push.retryOverdue(connection);
-        checkLiveness(connection);
+        if (!connection.link.polls) checkLiveness(connection);
       }
       for (const [id, { sinceMs, graceMs }] of orphans) {
         if (!vitals.mayRemove(sinceMs, graceMs)) continue;
@@ -228,5 +228,5 @@ function newSubscription(connection: Connection, service: ServiceKey): Subscript
 
 function distinctAddresses(addresses: Address[]): Address[] {
   if (addresses.length < 2) return addresses;
-  return [...new Map(addresses.map((one) => [`${one.ip}:${one.port} ${one.cluster}`, one])).values()];
+  return [...new Map(addresses.map((one) => [addressKey(one), one])).values()];
 }

@@ -12,12 +12,18 @@ export interface Filter {
   healthyOnly: boolean;
 }
 
+/** The instances that pass a filter. It is the same object until the service changes. */
+export interface Selection {
+  /** An adapter encodes each array once. */
+  hosts: readonly Instance[];
+  /** So few are healthy that all are reported as healthy, lest the few be overrun. */
+  isProtected: boolean;
+}
+
 /** An answer for a consumer. */
-export interface ServiceInfo {
+export interface ServiceInfo extends Selection {
   service: ServiceKey;
   clusters: string;
-  /** The same array until the service changes, so an adapter encodes it once. */
-  hosts: readonly Instance[];
   /** SDKs ignore a list whose stamp does not rise. */
   stamp: number;
 }
@@ -26,18 +32,22 @@ export interface ServiceInfo {
 const STAMP_LEAD_MAX_MS = PUSH_AFTER_SUBSCRIBE_MS / 2;
 
 /** Answers consumers: the filtered lists, and their stamps. */
-export function createDirectory({ hybrid, vitals }: Context, index: ServiceIndex) {
-  const filtered = new WeakMap<readonly Instance[], Map<string, readonly Instance[]>>();
+export function createDirectory({ hybrid, bus, vitals }: Context, index: ServiceIndex) {
+  const filtered = new WeakMap<readonly Instance[], Map<string, Selection>>();
   /** Only of services whose last stamp the clock has yet to pass. */
   const stamps = new Map<ServiceKey, { stamp: number; list: readonly Instance[] }>();
+  let storeLoaded = true;
 
-  function knows(service: ServiceKey): boolean {
-    return vitals.informed || index.list(service).length > 0;
-  }
+  const knowsAll = () => vitals.informed && storeLoaded;
+  const knows = (service: ServiceKey) => knowsAll() || index.list(service).length > 0;
 
   function unknown(subject: string): ApiError {
-    const cause = `This node has not reached its peers since it started, so it does not know ${subject}.`;
-    return new ApiError("unavailable", `${cause} Ask another node, or try again.`);
+    const cause = `This node has not reached ${vitals.informed ? "its database" : "its peers"} since it started`;
+    return new ApiError("unavailable", `${cause}, so it does not know ${subject}. Ask another node, or try again.`);
+  }
+
+  function checkKnowsAll(): void {
+    if (!knowsAll()) throw unknown("which services exist");
   }
 
   /** Every instance of the service, disabled ones too. */
@@ -46,18 +56,22 @@ export function createDirectory({ hybrid, vitals }: Context, index: ServiceIndex
     return index.list(service);
   }
 
-  function hosts(service: ServiceKey, { clusters, healthyOnly }: Filter): readonly Instance[] {
+  function select(service: ServiceKey, { clusters, healthyOnly }: Filter): Selection {
     const list = instances(service);
-    if (list.length === 0) return list;
-    const cache = filtered.get(list) ?? new Map<string, readonly Instance[]>();
+    if (list.length === 0) return { hosts: list, isProtected: false };
+    const cache = filtered.get(list) ?? new Map<string, Selection>();
     const key = healthyOnly ? `${clusters} healthy` : clusters;
     const cached = cache.get(key);
     if (cached) return cached;
     const wanted = new Set(clusters.split(",").flatMap((name) => name.trim() || []));
-    const selected = list.filter(
-      ({ enabled, healthy, cluster }) =>
-        enabled && (healthy || !healthyOnly) && (wanted.size === 0 || wanted.has(cluster)),
-    );
+    const offered = list.filter(({ enabled, cluster }) => enabled && (wanted.size === 0 || wanted.has(cluster)));
+    const healthy = offered.filter((instance) => instance.healthy);
+    const isProtected = healthy.length / offered.length <= (index.get(service)?.stored?.protectThreshold ?? -1);
+    const unprotected = healthyOnly ? healthy : offered;
+    const selected = {
+      hosts: isProtected ? offered.map((one) => ({ ...one, healthy: true })) : unprotected,
+      isProtected,
+    };
     if (cache.size >= FILTERS_CACHED_MAX) cache.clear();
     filtered.set(list, cache.set(key, selected));
     return selected;
@@ -78,16 +92,25 @@ export function createDirectory({ hybrid, vitals }: Context, index: ServiceIndex
   return {
     knows,
     instances,
-    hosts,
+    select,
+    checkKnowsAll,
+
+    /** Until the store is loaded, a service without instances here may still have persistent ones. */
+    setStoreLoaded(loaded: boolean): void {
+      const learnt = loaded && !storeLoaded;
+      storeLoaded = loaded;
+      if (learnt) bus.emit("NodeInformed", undefined);
+    },
+
     nextStamp: (service: ServiceKey) => stamp(service, true),
 
     query(service: ServiceKey, filter: Filter): ServiceInfo {
-      return { service, clusters: filter.clusters, hosts: hosts(service, filter), stamp: stamp(service, false) };
+      return { service, clusters: filter.clusters, ...select(service, filter), stamp: stamp(service, false) };
     },
 
     /** One page of a group's service names. Page 0 counts as page 1, which Dubbo depends on. */
     serviceNames(namespace: string, group: string, pageNo: number, pageSize: number) {
-      if (!vitals.informed) throw unknown("which services exist");
+      checkKnowsAll();
       const names = index.names(namespace, group);
       const start = (Math.max(1, pageNo) - 1) * pageSize;
       return { count: names.length, names: names.slice(start, start + pageSize) };

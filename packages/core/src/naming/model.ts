@@ -31,6 +31,8 @@ export interface Instance extends Address {
   readonly enabled: boolean;
   /** A JSON object of strings with sorted keys. As text it is small, compares at once and goes out unparsed. */
   readonly metadata: string;
+  /** It comes from the store, not from a client's record. */
+  readonly persistent?: true;
 }
 
 /** What one client holds for one service. It is replaced, never changed. */
@@ -51,6 +53,20 @@ export function hostAndPort({ ip, port }: { ip: string; port: number }): string 
   return `${ip}:${port}`;
 }
 
+export function addressKey(address: Address): string {
+  return `${hostAndPort(address)} ${address.cluster}`;
+}
+
+/** Metadata text from its entries. The last of a repeated key wins. */
+export function metadataText(entries: Iterable<[string, string]>): string {
+  const sorted = [...new Map(entries)].sort(([a], [b]) => compareText(a, b));
+  return `{${sorted.map(([key, value]) => `${JSON.stringify(key)}:${JSON.stringify(value)}`).join(",")}}`;
+}
+
+export function metadataEntries(text: string): [string, string][] {
+  return Object.entries(JSON.parse(text));
+}
+
 function compareText(a: string, b: string): number {
   return a === b ? 0 : a < b ? -1 : 1;
 }
@@ -66,7 +82,8 @@ export function compareInstances(a: Instance, b: Instance): number {
     compareText(a.id, b.id) ||
     a.weight - b.weight ||
     Number(a.healthy) - Number(b.healthy) ||
-    Number(a.enabled) - Number(b.enabled)
+    Number(a.enabled) - Number(b.enabled) ||
+    Number(a.persistent ?? false) - Number(b.persistent ?? false)
   );
 }
 

@@ -1,6 +1,7 @@
 import type { Context } from "../context.ts";
 import { DelayTaskEngine } from "../delay-task-engine.ts";
 import {
+  POLLER_RESENDS_MAX,
   PUSH_ACK_TIMEOUT_MS,
   PUSH_AFTER_SUBSCRIBE_MS,
   PUSH_REST_MAX_MS,
@@ -9,8 +10,8 @@ import {
   PUSH_RETRY_MS,
 } from "../limits.ts";
 import type { Connection, PushMessage, Subscription } from "./connection.ts";
-import type { Directory } from "./directory.ts";
-import { type Instance, type ServiceKey, sameInstances } from "./model.ts";
+import type { Directory, Selection } from "./directory.ts";
+import { type ServiceKey, sameInstances } from "./model.ts";
 
 export type Push = ReturnType<typeof createPush>;
 
@@ -27,10 +28,11 @@ function mergeTasks(earlier: PushDelayTask, later: PushDelayTask): PushDelayTask
 export function createPush({ clock, hybrid, log, bus }: Context, directory: Directory, nextRequestId: () => string) {
   const subscribers = new Map<ServiceKey, Set<Subscription>>();
   let clockOffsetMs = hybrid.nowMs() - clock.nowMs();
+  let enabled = true;
   const engine = new DelayTaskEngine<ServiceKey, PushDelayTask>(clock, log, {
     merge: mergeTasks,
     run(service, task, done) {
-      if (directory.knows(service)) pushRound(service, task);
+      if (enabled && directory.knows(service)) pushRound(service, task);
       done(true);
     },
     restMs: (costMs) => Math.min(PUSH_REST_MAX_MS, Math.max(PUSH_REST_MIN_MS, 4 * costMs)),
@@ -42,7 +44,7 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
     if (!current) return;
     const sentAtMs = clock.nowMs();
     const stamp = directory.nextStamp(service);
-    const byClusters = new Map<string, { message: PushMessage; equals: Map<readonly Instance[], boolean> }>();
+    const byClusters = new Map<string, { message: PushMessage; equals: Map<Selection, boolean> }>();
 
     for (const subscription of task === "all" ? current : task) {
       if (!current.has(subscription)) continue;
@@ -52,15 +54,16 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
       const { clusters, connection, sent } = subscription;
       let group = byClusters.get(clusters);
       if (!group) {
-        const hosts = directory.hosts(service, { clusters, healthyOnly: false });
-        group = { message: { service, clusters, hosts, stamp, requestId: nextRequestId() }, equals: new Map() };
+        const selection = directory.select(service, { clusters, healthyOnly: false });
+        group = { message: { service, clusters, ...selection, stamp, requestId: nextRequestId() }, equals: new Map() };
         byClusters.set(clusters, group);
       }
       const { message, equals } = group;
-      subscription.sent = message.hosts;
+      subscription.sent = message;
       if (sent) {
         // A client that moves between owners changes records but not the list, and nobody needs to hear of that.
-        if (!equals.has(sent)) equals.set(sent, sameInstances(sent, message.hosts));
+        if (!equals.has(sent))
+          equals.set(sent, sent.isProtected === message.isProtected && sameInstances(sent.hosts, message.hosts));
         if (equals.get(sent)) continue;
       }
       subscription.inFlight = { requestId: message.requestId, sentAtMs };
@@ -72,6 +75,13 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
 
   function queue(subscription: Subscription): void {
     engine.add(subscription.service, new Set([subscription]));
+  }
+
+  function pushAll(): void {
+    for (const [service, subscriptions] of subscribers) {
+      for (const subscription of subscriptions) subscription.sent = undefined;
+      engine.add(service, "all");
+    }
   }
 
   function pushAgainAfter(subscription: Subscription, delayMs: number): void {
@@ -86,7 +96,8 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
   function settle(subscription: Subscription, requestId: string, delivered: boolean): void {
     subscription.connection.unacked.delete(requestId);
     subscription.inFlight = undefined;
-    if (delivered) {
+    const givenUp = subscription.connection.link.polls && subscription.failures >= POLLER_RESENDS_MAX;
+    if (delivered || givenUp) {
       subscription.failures = 0;
       if (subscription.dirty) queue(subscription);
     } else {
@@ -116,12 +127,16 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
   bus.on("ServiceChanged", ({ service }) => {
     if (subscribers.has(service)) engine.add(service, "all");
   });
-  bus.on("NodeInformed", () => {
-    for (const service of subscribers.keys()) engine.add(service, "all");
-  });
+  bus.on("NodeInformed", pushAll);
 
   return {
     subscribersOf: (service: ServiceKey): ReadonlySet<Subscription> => subscribers.get(service) ?? new Set(),
+
+    /** Subscribers get what they missed when pushes are turned on again. */
+    setEnabled(on: boolean): void {
+      if (on && !enabled) pushAll();
+      enabled = on;
+    },
 
     acked(connection: Connection, requestId: string, succeeded: boolean): void {
       const subscription = connection.unacked.get(requestId);
@@ -134,11 +149,7 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
     tick(): void {
       const before = clockOffsetMs;
       clockOffsetMs = hybrid.nowMs() - clock.nowMs();
-      if (clockOffsetMs - before < PUSH_AFTER_SUBSCRIBE_MS / 2) return;
-      for (const [service, subscriptions] of subscribers) {
-        for (const subscription of subscriptions) subscription.sent = undefined;
-        engine.add(service, "all");
-      }
+      if (clockOffsetMs - before >= PUSH_AFTER_SUBSCRIBE_MS / 2) pushAll();
     },
 
     retryOverdue(connection: Connection): void {

@@ -2,6 +2,7 @@ import type { Context } from "../context.ts";
 import type { Events } from "../events.ts";
 import { hostAndPort, type Instance, type ServiceKey, serviceKey } from "./model.ts";
 import { buildList, type Service } from "./service.ts";
+import { isBlank, type Stored } from "./stored.ts";
 
 export type ServiceIndex = ReturnType<typeof createServiceIndex>;
 
@@ -12,16 +13,27 @@ export function createServiceIndex({ bus }: Context) {
   const services = new Map<ServiceKey, Service>();
   const withTombstones = new Map<ServiceKey, Service>();
 
+  function entry(key: ServiceKey): Service {
+    const service = services.get(key) ?? {
+      publishers: new Map(),
+      tombstones: undefined,
+      stored: undefined,
+      list: undefined,
+    };
+    services.set(key, service);
+    return service;
+  }
+
   // The change itself drops the cached list, so no query can see the old one while a push waits.
   function changed(key: ServiceKey, service: Service): void {
     service.list = undefined;
+    if (service.publishers.size === 0 && !service.tombstones && !service.stored) services.delete(key);
     bus.emit("ServiceChanged", { service: key });
   }
 
   function add({ client, publication }: Events["ClientRegisterService"]): void {
     const key = publication.service;
-    const service = services.get(key) ?? { publishers: new Map(), tombstones: undefined, list: undefined };
-    services.set(key, service);
+    const service = entry(key);
     if (client.kind === "tombstone") {
       const address = hostAndPort(publication.instances[0] as Instance);
       service.tombstones ??= new Map();
@@ -49,7 +61,6 @@ export function createServiceIndex({ bus }: Context) {
     } else {
       service.publishers.delete(client);
     }
-    if (service.publishers.size === 0 && !service.tombstones) services.delete(key);
     changed(key, service);
   }
 
@@ -67,25 +78,38 @@ export function createServiceIndex({ bus }: Context) {
     return service.list;
   }
 
-  function hasInstances(key: ServiceKey, service: Service): boolean {
+  function exists(key: ServiceKey, service = services.get(key)): boolean {
+    if (!service) return false;
+    if (service.stored?.protectThreshold !== undefined || service.stored?.persistent.size) return true;
     return service.tombstones ? list(key).length > 0 : service.publishers.size > 0;
   }
 
   return {
     list,
-    get: (key: ServiceKey): Service | undefined => services.get(key),
+    /** A service exists while it has an instance or stored settings. */
+    exists: (key: ServiceKey): boolean => exists(key),
 
-    /** Every service that has an instance. */
-    *keys(): Generator<ServiceKey> {
-      for (const [key, service] of services) if (hasInstances(key, service)) yield key;
+    changeStored(key: ServiceKey, change: (stored: Stored) => void): void {
+      const service = entry(key);
+      const stored = service.stored ?? { persistent: new Map(), overrides: new Map(), protectThreshold: undefined };
+      change(stored);
+      service.stored = isBlank(stored) ? undefined : stored;
+      changed(key, service);
     },
 
-    /** The sorted names of one group's services that have an instance. */
+    get: (key: ServiceKey): Service | undefined => services.get(key),
+
+    /** Every service that exists. */
+    *keys(): Generator<ServiceKey> {
+      for (const [key, service] of services) if (exists(key, service)) yield key;
+    },
+
+    /** The sorted names of one group's services. */
     names(namespace: string, group: string): string[] {
       const prefix = serviceKey({ namespace, group, name: "" });
       const names: string[] = [];
       for (const [key, service] of services) {
-        if (key.startsWith(prefix) && hasInstances(key, service)) names.push(key.slice(prefix.length));
+        if (key.startsWith(prefix) && exists(key, service)) names.push(key.slice(prefix.length));
       }
       return names.sort();
     },

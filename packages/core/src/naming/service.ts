@@ -1,5 +1,6 @@
 import type { Client } from "./client.ts";
 import { type Address, compareInstances, hostAndPort, type Instance, type Publication } from "./model.ts";
+import { type Stored, withOverride } from "./stored.ts";
 
 /** The cluster of a tombstone that covers every cluster at its ip and port. */
 export const ANY_CLUSTER = "";
@@ -9,6 +10,7 @@ export interface Service {
   readonly publishers: Map<Client, Publication>;
   /** By `ip:port`. Most services have none. */
   tombstones: Map<string, Map<Client, Publication>> | undefined;
+  stored: Stored | undefined;
   /** The last result of `buildList`, until something changes. */
   list: readonly Instance[] | undefined;
 }
@@ -52,7 +54,8 @@ function mergeCopies(copies: readonly Publication[]): Instance {
 
 /** The service's instances in order, disabled ones too. Instances that are equal in every field appear once. */
 export function buildList(service: Service): Instance[] {
-  const found: Instance[] = [];
+  const { stored } = service;
+  let found = [...(stored?.persistent.values() ?? [])];
   const heartbeatCopies = new Map<string, Publication[]>();
   for (const [client, publication] of service.publishers) {
     for (const instance of publication.instances) {
@@ -62,6 +65,7 @@ export function buildList(service: Service): Instance[] {
     }
   }
   for (const copies of heartbeatCopies.values()) found.push(mergeCopies(copies));
+  if (stored) found = found.map((instance) => withOverride(instance, stored));
   found.sort(compareInstances);
   return found.filter((instance, at) => at === 0 || compareInstances(instance, found[at - 1] as Instance) !== 0);
 }

@@ -1,7 +1,7 @@
 import type { Context } from "../context.ts";
 import { TOMBSTONE_MS, TOMBSTONES_MAX } from "../limits.ts";
 import type { Clients } from "./clients.ts";
-import { type Address, hostAndPort, type ServiceKey } from "./model.ts";
+import { type Address, addressKey, type ServiceKey } from "./model.ts";
 import type { ServiceIndex } from "./service-index.ts";
 
 export type Tombstones = ReturnType<typeof createTombstones>;
@@ -30,17 +30,16 @@ export function createTombstones({ clock, self, vitals }: Context, clients: Clie
 
   /** Those of the addresses that a record other than this node's `clientId` holds. */
   function heldByOthers(service: ServiceKey, addresses: readonly Address[], clientId: string): Address[] {
-    const label = (address: Address) => `${hostAndPort(address)} ${address.cluster}`;
     const only = addresses.length === 1 ? addresses[0] : undefined;
     const held = new Set<string>();
     for (const [client, { instances }] of index.get(service)?.publishers ?? []) {
       if (client.owner === self && client.id === clientId) continue;
       for (const instance of instances) {
-        // Nearly every call names one address, and then no label need be built for the others.
-        if (!only || (instance.port === only.port && instance.ip === only.ip)) held.add(label(instance));
+        // Nearly every call names one address, and then no key need be built for the others.
+        if (!only || (instance.port === only.port && instance.ip === only.ip)) held.add(addressKey(instance));
       }
     }
-    return held.size === 0 ? [] : addresses.filter((address) => held.has(label(address)));
+    return held.size === 0 ? [] : addresses.filter((address) => held.has(addressKey(address)));
   }
 
   return {

@@ -27,7 +27,9 @@ function unknownType(type: string, expected: string): CallRefused {
 const serviceInfo = (info: ServiceInfo) => `"serviceInfo":${serviceInfoJson(info, "bare")}`;
 
 /** The Rust SDK cannot parse a failure without one. No SDK applies it. */
-const emptyFields = JSON.parse(`{${serviceInfo({ service: "##@@", clusters: "", hosts: [], stamp: 0 })}}`);
+const emptyFields = JSON.parse(
+  `{${serviceInfo({ service: "##@@", clusters: "", hosts: [], isProtected: false, stamp: 0 })}}`,
+);
 
 export function namingHandlers({ connections, directory }: Node): Handlers {
   return {

@@ -23,14 +23,17 @@ export function hostJson(instance: Instance, service: string): string {
   const { intervalMs, unhealthyAfterMs, removeAfterMs } = beatTiming(instance);
   return (
     `{"instanceId":${quote(instanceId(instance, service))},"ip":${quote(ip)},"port":${port},"weight":${weight}` +
-    `,"healthy":${healthy},"enabled":${enabled},"ephemeral":true,"clusterName":${quote(cluster)}` +
+    `,"healthy":${healthy},"enabled":${enabled},"ephemeral":${!instance.persistent},"clusterName":${quote(cluster)}` +
     `,"serviceName":${quote(service)},"metadata":${metadata},"instanceHeartBeatInterval":${intervalMs}` +
     `,"instanceHeartBeatTimeOut":${unhealthyAfterMs},"ipDeleteTimeout":${removeAfterMs}${idGenerator(metadata)}}`
   );
 }
 
 /** gRPC clients file the result under the bare name, and HTTP clients under `group@@name`. */
-export function serviceInfoJson({ service, clusters, hosts, stamp }: ServiceInfo, style: "bare" | "grouped"): string {
+export function serviceInfoJson(
+  { service, clusters, hosts, isProtected, stamp }: ServiceInfo,
+  style: "bare" | "grouped",
+): string {
   const parts = serviceName(service);
   const grouped = groupedName(parts);
   let hostsJson = encodedHosts.get(hosts);
@@ -41,6 +44,6 @@ export function serviceInfoJson({ service, clusters, hosts, stamp }: ServiceInfo
   return (
     `{"name":${quote(style === "bare" ? parts.name : grouped)},"groupName":${quote(parts.group)}` +
     `,"clusters":${quote(clusters)},"cacheMillis":${CACHE_MILLIS},"hosts":[${hostsJson}],"lastRefTime":${stamp}` +
-    `,"checksum":"","allIPs":false${style === "bare" ? ',"allIps":false' : ""},"reachProtectionThreshold":false,"valid":true}`
+    `,"checksum":"","allIPs":false${style === "bare" ? ',"allIps":false' : ""},"reachProtectionThreshold":${isProtected},"valid":true}`
   );
 }
