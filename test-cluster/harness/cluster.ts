@@ -46,6 +46,8 @@ export interface ClusterNode extends NodeInfo {
   ready(): Promise<void>;
   /** Resolves with the exit code, which is null if the signal itself ended the process. */
   kill(signal?: NodeJS.Signals): Promise<number | null>;
+  /** Waits for it to exit unasked, and resolves with the code. */
+  exited(): Promise<number | null>;
   signal(name: NodeJS.Signals): void;
   restart(signal?: NodeJS.Signals): Promise<void>;
 }
@@ -137,6 +139,7 @@ function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): Cl
     start,
     ready,
     kill,
+    exited: async () => child?.exited ?? null,
     signal: (name) => child?.signal(name),
     async restart(signal) {
       await kill(signal);

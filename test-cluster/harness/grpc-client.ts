@@ -28,20 +28,35 @@ export interface ClientOptions {
   onPush?: (push: Push) => Ack;
   /** With false, the client neither sends health checks nor answers the server's probes. */
   keepAlive?: boolean;
+  /** Called when the stream ends, and for each health check that gets no answer. */
+  onLost?: () => void;
   /** Sent with every request. */
   headers?: Record<string, string>;
 }
 
+/** Without a host, the node is on 127.0.0.1. */
+type Target = { grpcPort: number; host?: string };
+
 export type GrpcClient = ReturnType<typeof openGrpc>;
 
 /** Connects as a current Java SDK does, and resolves once the server has acknowledged the set-up. */
-export async function connectGrpc(node: { grpcPort: number }, options: ClientOptions = {}): Promise<GrpcClient> {
-  const client = openGrpc(node, options);
+export async function connectGrpc(node: Target, options: ClientOptions = {}): Promise<GrpcClient> {
+  let onEnd = () => {};
+  const client = openGrpc(node, {
+    ...options,
+    onLost() {
+      onEnd();
+      options.onLost?.();
+    },
+  });
   try {
     await client.call("ServerCheckRequest");
     const acknowledged = client.nextPush((push) => push.type === "SetupAckRequest");
     client.setUp({ abilityTable: {} });
-    await acknowledged;
+    await new Promise((resolve, reject) => {
+      onEnd = () => reject(new Error("The connection was lost during its set-up."));
+      acknowledged.then(resolve, reject);
+    });
     return client;
   } catch (error) {
     client.close();
@@ -50,9 +65,9 @@ export async function connectGrpc(node: { grpcPort: number }, options: ClientOpt
 }
 
 /** A raw Nacos client on a TCP connection of its own, before any handshake. It never reconnects or retries. */
-export function openGrpc(node: { grpcPort: number }, options: ClientOptions = {}) {
-  const { onPush = () => "accept", keepAlive = true, headers = {} } = options;
-  const target = `127.0.0.1:${node.grpcPort}`;
+export function openGrpc(node: Target, options: ClientOptions = {}) {
+  const { onPush = () => "accept", onLost = () => {}, keepAlive = true, headers = {} } = options;
+  const target = `${node.host ?? "127.0.0.1"}:${node.grpcPort}`;
   const insecure = credentials.createInsecure();
   // The server ties calls to the stream by their TCP connection, which clients of one process would otherwise share.
   const channel = new Channel(target, insecure, {
@@ -102,6 +117,7 @@ export function openGrpc(node: { grpcPort: number }, options: ClientOptions = {}
       .on("status", ({ code }) => {
         endCode = code;
         clearInterval(healthChecks);
+        onLost();
       });
     stream.write(encode(type, body));
   }
@@ -110,8 +126,7 @@ export function openGrpc(node: { grpcPort: number }, options: ClientOptions = {}
     const labels = { source: "sdk", module: "naming" };
     send("ConnectionSetupRequest", { clientVersion: "Muster-Test-Client:v1", tenant: "", labels, ...fields });
     if (!keepAlive) return;
-    // A lost connection shows in `endCode`, so a failed check has nothing to add.
-    healthChecks ??= setInterval(() => request("HealthCheckRequest").catch(() => {}), HEALTH_CHECK_INTERVAL_MS).unref();
+    healthChecks ??= setInterval(() => request("HealthCheckRequest").catch(onLost), HEALTH_CHECK_INTERVAL_MS).unref();
   }
 
   function receive(payload: Payload): void {

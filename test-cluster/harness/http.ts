@@ -2,7 +2,7 @@ import type { Instance, ServiceInfo } from "./nacos.ts";
 
 const CALL_TIMEOUT_MS = 15_000;
 
-type Node = { url: string };
+type Node = { url: string; timeoutMs?: number };
 /** An object is sent as JSON, as `metadata` and `beat` are. */
 export type Params = Record<string, string | number | boolean | object | undefined>;
 
@@ -29,7 +29,7 @@ export async function callV1(
 ): Promise<HttpReply> {
   const response = await fetch(`${node.url}/nacos/v1/ns${path}?${encode(query)}`, {
     method,
-    signal: AbortSignal.timeout(CALL_TIMEOUT_MS),
+    signal: AbortSignal.timeout(node.timeoutMs ?? CALL_TIMEOUT_MS),
     ...(form !== undefined && {
       headers: { "content-type": "application/x-www-form-urlencoded;charset=UTF-8" },
       body: typeof form === "string" ? form : encode(form),
