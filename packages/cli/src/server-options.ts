@@ -30,6 +30,7 @@ export async function toServerOptions(settings: Settings, origins: Origins): Pro
     clusterSecret,
     db: settings.db,
     historyDays: settings.historyDays,
+    udpPush: settings.udpPush,
   };
   checkPorts(options, origins);
   checkClusterSecret(options);

@@ -61,6 +61,12 @@ const SETTINGS = {
       .transform(Number),
     fallback: "30",
   },
+  udpPush: {
+    value: "source|any|off",
+    help: "where UDP pushes to 1.x SDKs may go: to the request's source, to any address that it names, or nowhere",
+    schema: z.enum(["source", "any", "off"], "use source, any or off"),
+    fallback: "source",
+  },
   clusterSecret: {
     value: "secret",
     help: "shared by all nodes; required unless they are all on loopback",

@@ -7,7 +7,7 @@ export type * from "./distro/messages.ts";
 export { ApiError, ERROR_CODES, type ErrorCode } from "./errors.ts";
 export { createEventBus, type EventBus } from "./event-bus.ts";
 export * as limits from "./limits.ts";
-export { beatTiming } from "./naming/beat-timing.ts";
+export { beatTiming, DEFAULT_BEAT_TIMING } from "./naming/beat-timing.ts";
 export { BUCKETS, type Changes, type Client, type ClientSyncData } from "./naming/client.ts";
 export type { Connection, Link, PushMessage } from "./naming/connection.ts";
 export type { Filter, ServiceInfo } from "./naming/directory.ts";

@@ -1,3 +1,5 @@
+import type { UdpPolicy } from "./naming/udp-push.ts";
+
 /** One entry of the members list. */
 export interface Member {
   /** `host:port`, the same on every node. */
@@ -22,6 +24,7 @@ export interface ServerOptions {
   /** The database's URL, which may hold a password. Without one, only a standalone node has a store. */
   db: string | undefined;
   historyDays: number;
+  udpPush: UdpPolicy;
 }
 
 export interface RunningServer {

@@ -10,9 +10,11 @@ import { openDataFolder } from "./data/data-folder.ts";
 import { drain } from "./drain.ts";
 import { createGrpcServer } from "./grpc/grpc-server.ts";
 import { namingHandlers } from "./grpc/naming-handlers.ts";
+import { addClusterRoutes } from "./http/cluster-routes.ts";
 import { createHttpServer } from "./http/http-server.ts";
-import { addNamingV1 } from "./http/naming-v1.ts";
+import { addNamingRoutes } from "./http/naming/routes.ts";
 import { listen } from "./listen.ts";
+import { createNaming } from "./naming/naming.ts";
 import { type Member, type RunningServer, type ServerOptions, StartError } from "./options.ts";
 import { createPauseGate } from "./pause-gate.ts";
 import { distroRoutes, distroTransport } from "./peers/distro-link.ts";
@@ -55,13 +57,21 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   const announce = createAnnouncer(node, peers, clock, log);
 
   const pauseGate = createPauseGate(node);
-  const abilities = { supportPersistentInstanceByGrpc: false, fuzzyWatch: true, lock: false, mcp: false };
-  const http = createHttpServer({ node, isServing: () => grpc.listener.listening, pauseGate, log });
-  addNamingV1(http, node);
+  const abilities = { supportPersistentInstanceByGrpc: true, fuzzyWatch: true, lock: false, mcp: false };
+  const isServing = () => grpc.listener.listening;
+  const naming = createNaming({ node, store, peers, host, udpPush: options.udpPush, log });
+  const http = createHttpServer({ node, isServing, pauseGate, log });
+  addNamingRoutes(http, naming, log);
+  addClusterRoutes(http, { node, store, isServing, log });
   const configApi = addConfigApi({ http, node, config: createConfigService(store, log), peers, log });
-  const handlers = { ...namingHandlers(node), ...configApi.handlers };
+  const handlers = { ...namingHandlers(naming), ...configApi.handlers };
   const grpc = createGrpcServer({ node, handlers, abilities, pauseGate, log });
-  const peerRoutes = { ...distroRoutes(node), ...storeRoutes(store), ...configApi.peerRoutes };
+  const peerRoutes = {
+    ...distroRoutes(node),
+    ...storeRoutes(store),
+    ...configApi.peerRoutes,
+    ...naming.clients.peerRoutes,
+  };
   const peerServer = createPeerServer(peerRoutes, clusterSecret, store.id);
   const listenForSdks = (server = grpc.listener) =>
     listen(server, host, options.grpcPort, "SDKs (gRPC)", "--grpc-port");
@@ -74,6 +84,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   async function release(): Promise<void> {
     clock.stop();
     grpc.close();
+    naming.udp.close();
     peers.close();
     peerServer.close().closeAllConnections();
     http.server.close().closeAllConnections();
@@ -92,6 +103,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     trial.close();
     // Before any word with a peer, which must be refused if it uses another store.
     await store.open();
+    naming.start();
     if (options.members.length > 0) await listen(peerServer, host, options.peerPort, "peers", "--peer-port");
   } catch (error) {
     await release();

@@ -122,6 +122,8 @@ export function createConnections(context: Context, parts: Parts) {
   return {
     all: (): IterableIterator<Connection> => open.values(),
 
+    get: (id: string): Connection | undefined => open.get(id),
+
     /** The id must be new: it also names the client's record. */
     open(id: string, link: Link): Connection {
       const connection: Connection = {

@@ -1,11 +1,10 @@
 import type { Node } from "@muster/core";
 import { z } from "zod";
+import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
-import type { PeerRoutes } from "../peers/peer-server.ts";
 import type { Listeners } from "./listeners.ts";
 
 const PATH = "/config/listeners/v1";
-const TIMEOUT_MS = 2_000;
 /** Per member. It keeps an answer under the peers' message limit. */
 const ROWS_MAX = 10_000;
 const TEXT_LENGTH_MAX = 128;
@@ -29,9 +28,6 @@ export type ListenerRow = z.infer<typeof Row>;
 export type Census = z.infer<typeof Answer> & { unansweredMembers: string[] };
 export type TakeCensus = (question: Question) => Promise<Census>;
 
-const encode = (message: object) => Buffer.from(JSON.stringify(message));
-const decode = (message: Buffer): unknown => JSON.parse(message.toString());
-
 /** Lists the listeners of a config or an address over the whole cluster. */
 export function createCensus(node: Node, listeners: Listeners, peers: PeerClient) {
   function local(question: Question): z.infer<typeof Answer> {
@@ -51,21 +47,21 @@ export function createCensus(node: Node, listeners: Listeners, peers: PeerClient
     return { listeners: rows, truncated: listens.length > ROWS_MAX };
   }
 
+  const { gather, peerRoutes } = createGathering(node, peers, {
+    path: PATH,
+    question: Question,
+    answer: Answer,
+    local,
+  });
+
   const take: TakeCensus = async (question) => {
-    const members = [...node.membership.peers.keys()];
-    const ask = (member: string) =>
-      peers
-        .call(member, PATH, encode(question), TIMEOUT_MS, (body) => Answer.parse(decode(body)))
-        .catch(() => undefined);
-    const theirs = await Promise.all(members.map(ask));
-    const answers = [local(question), ...theirs];
+    const { answers, unansweredMembers } = await gather(question);
     return {
-      listeners: answers.flatMap((answer) => answer?.listeners ?? []),
-      truncated: answers.some((answer) => answer?.truncated),
-      unansweredMembers: members.filter((_, at) => !theirs[at]),
+      listeners: answers.flatMap((answer) => answer.listeners),
+      truncated: answers.some((answer) => answer.truncated),
+      unansweredMembers,
     };
   };
 
-  const peerRoutes: PeerRoutes = { [PATH]: (body) => encode(local(Question.parse(decode(body)))) };
   return { take, peerRoutes };
 }

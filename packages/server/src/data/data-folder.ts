@@ -1,4 +1,5 @@
-import { mkdir } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
+import { uptime } from "node:os";
 import type { Node } from "@muster/core";
 import type { Logger } from "pino";
 import { StartError } from "../options.ts";
@@ -15,13 +16,24 @@ const CLOCK_RESERVE_MS = 10_000;
 /** After a clean stop, only stamps that ran ahead of the clock are left to cover. */
 const CLOCK_RESERVE_AT_STOP_MS = 500;
 
-async function beginRun(folder: string, log: Logger) {
+/** Names this boot of the machine, where the system tells it. */
+const readMachineBoot = () =>
+  readFile("/proc/sys/kernel/random/boot_id", "utf8").then(
+    (text) => text.trim(),
+    () => undefined,
+  );
+
+function checkpointAgeMs({ checkpointAtMs, machine }: NodeFile, boot: string | undefined): number {
+  return machine && machine.boot === boot ? uptime() * 1000 - machine.uptimeMs : Date.now() - checkpointAtMs;
+}
+
+async function beginRun(folder: string, boot: string | undefined, log: Logger) {
   const last = await readNodeFile(folder, log);
   const slices = await readCheckpoint(folder, log);
   const startStampMs = Math.max(Date.now(), last.clockFloorMs);
   const file: NodeFile = { ...last, generation: last.generation + 1, clockFloorMs: startStampMs + CLOCK_RESERVE_MS };
   await writeNodeFile(folder, file);
-  return { file, startStampMs, slices: Date.now() - last.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS ? slices : [] };
+  return { file, startStampMs, slices: checkpointAgeMs(last, boot) <= CHECKPOINT_AGE_MAX_MS ? slices : [] };
 }
 
 /** Locks the node's data folder, starts a new generation in it, and keeps its files current while the node runs. */
@@ -32,7 +44,8 @@ export async function openDataFolder(folder: string, log: Logger) {
   };
   await mkdir(folder, { recursive: true }).catch(explain);
   const unlock = await lockFolder(folder).catch(explain);
-  const { file, startStampMs, slices } = await beginRun(folder, log).catch((error) => {
+  const boot = await readMachineBoot();
+  const { file, startStampMs, slices } = await beginRun(folder, boot, log).catch((error) => {
     unlock();
     return explain(error);
   });
@@ -48,6 +61,7 @@ export async function openDataFolder(folder: string, log: Logger) {
       if (writeCheckpoint) {
         await writeCheckpoint();
         file.checkpointAtMs = Date.now();
+        file.machine = boot === undefined ? undefined : { boot, uptimeMs: Math.round(uptime() * 1000) };
       }
       file.generation = node?.self.generation ?? file.generation;
       file.clockFloorMs = (node?.hybrid.nowMs() ?? startStampMs) + reserveMs;
@@ -83,6 +97,7 @@ export async function openDataFolder(folder: string, log: Logger) {
     /** Only once the node serves: until then the old checkpoint knows more than the node does. */
     keepCheckpoint({ checkpoint }: Node): void {
       writeCheckpoint = checkpointWriter(folder, checkpoint);
+      save();
     },
 
     async close(): Promise<void> {

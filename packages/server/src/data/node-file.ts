@@ -14,6 +14,8 @@ const NodeFile = z.object({
   clockFloorMs: z.number(),
   /** When the checkpoint was last known to be current, on the wall clock. */
   checkpointAtMs: z.number(),
+  /** The same moment as the machine's uptime, which no step of the wall clock moves. */
+  machine: z.object({ boot: z.string(), uptimeMs: z.number() }).optional(),
 });
 export type NodeFile = z.infer<typeof NodeFile>;
 

@@ -1,6 +1,7 @@
 import { ApiError, type Connection, type ErrorCode } from "@muster/core";
 import { ERROR_CODES, encodePayload } from "@muster/protocol";
 import type { Logger } from "pino";
+import { NamingRefusal } from "../naming/refusal.ts";
 import type { Session } from "./session.ts";
 
 export interface Call {
@@ -61,6 +62,7 @@ export async function dispatch(handler: Handler, call: Call, log: Logger): Promi
   } catch (err) {
     if (err instanceof CallFailed) return failure(handler.response, err.errorCode, err.message, handler.emptyFields);
     if (err instanceof CallRefused) return failure("ErrorResponse", err.errorCode, err.message);
+    if (err instanceof NamingRefusal) return failure("ErrorResponse", ERROR_CODES.invalidParam, err.message);
     if (err instanceof ApiError) {
       const message = err.code === "invalid_argument" ? `Param check invalid:${err.message}` : err.message;
       return failure(handler.response, TYPED_CODES[err.code], message, handler.emptyFields);

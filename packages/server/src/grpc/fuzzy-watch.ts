@@ -126,6 +126,8 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
       return "";
     },
 
+    isIdle: (): boolean => all.size === 0,
+
     /** Call it when one appears or disappears. */
     changed(namespace: string, named: Named, exists: boolean): void {
       for (const watch of all) {

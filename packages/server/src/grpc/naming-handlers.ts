@@ -1,4 +1,4 @@
-import { type Node, type ServiceInfo, serviceKey } from "@muster/core";
+import { type ServiceInfo, serviceKey } from "@muster/core";
 import {
   BatchInstanceRequest,
   ERROR_CODES,
@@ -7,10 +7,12 @@ import {
   ServiceQueryRequest,
   SubscribeServiceRequest,
 } from "@muster/protocol";
-import { checkBeatTiming, persistentUnsupported, toInstance } from "../naming/instances.ts";
+import { toInstance } from "../naming/instances.ts";
+import type { Naming } from "../naming/naming.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
 import { parse } from "../parse.ts";
 import { CallRefused, type Handlers } from "./dispatch.ts";
+import { namingFuzzyWatch } from "./naming-fuzzy-watch.ts";
 
 function serviceOf(request: { namespace: string; groupName: string; serviceName: string }) {
   const name = { namespace: request.namespace, group: request.groupName, name: request.serviceName };
@@ -31,47 +33,52 @@ const emptyFields = JSON.parse(
   `{${serviceInfo({ service: "##@@", clusters: "", hosts: [], isProtected: false, stamp: 0 })}}`,
 );
 
-export function namingHandlers({ connections, directory }: Node): Handlers {
+function readInstanceRequest(body: unknown) {
+  const request = parse(InstanceRequest, body);
+  const { type } = request;
+  if (type !== "registerInstance" && type !== "deregisterInstance")
+    throw unknownType(type, "registerInstance or deregisterInstance");
+  const { name, key } = serviceOf(request);
+  return { type, key, instance: toInstance(request.instance, name) };
+}
+
+export function namingHandlers(naming: Naming): Handlers {
+  const { registry } = naming;
+  const { connections, directory } = naming.node;
   return {
     InstanceRequest: {
       response: "InstanceResponse",
-      handle({ body, connection }) {
-        const request = parse(InstanceRequest, body);
-        const { name, key } = serviceOf(request);
-        const instance = toInstance(request.instance, name);
-        if (request.type === "registerInstance") {
-          checkBeatTiming(instance);
-          connections.register(connection, key, [instance]);
-        } else if (request.type === "deregisterInstance") {
-          connections.deregister(connection, key, instance);
-        } else {
-          throw unknownType(request.type, "registerInstance or deregisterInstance");
-        }
-        return { type: request.type };
+      async handle({ body, connection }) {
+        const { type, key, instance } = readInstanceRequest(body);
+        if (type === "registerInstance") registry.registerOn(connection, key, instance);
+        else await registry.deregisterOn(connection, key, instance);
+        return { type };
       },
     },
 
     BatchInstanceRequest: {
       response: "BatchInstanceResponse",
-      handle({ body, connection }) {
+      async handle({ body, connection }) {
         const request = parse(BatchInstanceRequest, body);
         if (request.type !== "batchRegisterInstance") throw unknownType(request.type, "batchRegisterInstance");
         const { name, key } = serviceOf(request);
-        connections.register(
-          connection,
-          key,
-          request.instances.map((wire) => toInstance(wire, name)),
-        );
+        const instances = request.instances.map((wire) => toInstance(wire, name));
+        await registry.batchRegisterOn(connection, key, instances);
         return { type: request.type };
       },
     },
 
     PersistentInstanceRequest: {
       response: "InstanceResponse",
-      handle() {
-        throw persistentUnsupported();
+      async handle({ body }) {
+        const { type, key, instance } = readInstanceRequest(body);
+        if (type === "registerInstance") await registry.register(key, instance, false);
+        else await registry.deregister(key, instance, false);
+        return { type };
       },
     },
+
+    NamingFuzzyWatchRequest: { response: "NamingFuzzyWatchResponse", handle: namingFuzzyWatch(naming).handle },
 
     ServiceQueryRequest: {
       response: "QueryServiceResponse",

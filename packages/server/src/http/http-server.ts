@@ -45,7 +45,8 @@ export function createHttpServer({ node, isServing, pauseGate, log }: Parts): Fa
   app.addHook("preHandler", (request, reply, done) => {
     // Errors quote the caller's text, which no browser may take for a page.
     reply.header("x-content-type-options", "nosniff");
-    if (!API_PATH.test(request.routeOptions.url ?? "")) return done();
+    const { url = "", config } = request.routeOptions;
+    if (!API_PATH.test(url) || "whileNotServing" in config) return done();
     if (!isServing()) {
       const state = node.vitals.leaving ? "DOWN" : "STARTING";
       return done(new ApiError("unavailable", `server is ${state}now, please try another node or try again later.`));

@@ -46,10 +46,13 @@ export function numeric<Schema extends z.ZodType>(schema: Schema) {
   return z.preprocess((value) => (typeof value === "string" && DECIMAL.test(value) ? Number(value) : value), schema);
 }
 
-export function flag(fallback: boolean) {
-  const words = { truthy: ["true", "t", "yes", "y", "on", "1"], falsy: ["false", "f", "no", "n", "off", "0"] };
-  return z.stringbool({ ...words, error: "must be true or false" }).default(fallback);
-}
+export const requiredFlag = z.stringbool({
+  truthy: ["true", "t", "yes", "y", "on", "1"],
+  falsy: ["false", "f", "no", "n", "off", "0"],
+  error: (issue) => (issue.input === undefined ? "is required" : "must be true or false"),
+});
+
+export const flag = (fallback: boolean) => requiredFlag.default(fallback);
 
 export const wholeNumber = numeric(
   z

@@ -24,7 +24,3 @@ export function checkBeatTiming(instance: Instance): void {
   const times = `'heart beat timeout' (${unhealthyAfterMs} ms) or 'ip delete timeout' (${removeAfterMs} ms)`;
   throw new ApiError("invalid_argument", `Instance 'heart beat interval' (${intervalMs} ms) may not exceed ${times}.`);
 }
-
-export function persistentUnsupported(): ApiError {
-  return new ApiError("unimplemented", "Persistent instances are not supported. Register with ephemeral=true.");
-}

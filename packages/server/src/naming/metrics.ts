@@ -6,13 +6,15 @@ export function namingMetrics({ index, owners, connections, self }: Node) {
   const counts = { serviceCount: 0, instanceCount: 0, subscribeCount: 0, responsibleInstanceCount: 0 };
   const ids = { connection: new Set<string>(), heartbeat: new Set<string>() };
   const own = new Set<string>();
+  const persistent = new Set<string>();
   for (const service of index.keys()) {
+    for (const address of index.get(service)?.stored?.persistent.keys() ?? []) persistent.add(address);
     counts.serviceCount++;
     counts.instanceCount += index.list(service).length;
   }
-  for (const { id, subscriptions } of connections.all()) {
+  for (const { id, link, subscriptions } of connections.all()) {
     counts.subscribeCount += subscriptions.size;
-    ids.connection.add(id);
+    ids[link.polls ? "heartbeat" : "connection"].add(id);
     own.add(id);
   }
   for (const owner of owners.all()) {
@@ -27,10 +29,10 @@ export function namingMetrics({ index, owners, connections, self }: Node) {
   const { user, system } = process.cpuUsage();
   return {
     ...counts,
-    clientCount: ids.connection.size + ids.heartbeat.size,
+    clientCount: ids.connection.size + ids.heartbeat.size + persistent.size,
     connectionBasedClientCount: ids.connection.size,
     ephemeralIpPortClientCount: ids.heartbeat.size,
-    persistentIpPortClientCount: 0,
+    persistentIpPortClientCount: persistent.size,
     responsibleClientCount: own.size,
     cpu: (user + system) / 1e6 / process.uptime(),
     load: loadavg()[0],

@@ -3,7 +3,7 @@ import { beatTiming, type Instance, type ServiceInfo, serviceName } from "@muste
 import { groupedName, instanceId } from "./instances.ts";
 
 const ID_GENERATOR_KEY = "preserved.instance.id.generator";
-const CACHE_MILLIS = 10_000;
+export const CACHE_MILLIS = 10_000;
 const quote = JSON.stringify;
 
 /** `core` hands out one array per change and filter, so each is encoded once. */

@@ -1,0 +1,118 @@
+// Nacos's routes for members, health and server state.
+import type { Node } from "@muster/core";
+import type { Store } from "@muster/store";
+import type { FastifyInstance, HTTPMethods } from "fastify";
+import type { Logger } from "pino";
+import { envelope, envelopedRoutes, RESULTS, ResultError } from "./envelope.ts";
+import { NO_LOG_LEVELS, notHere } from "./naming/operator-calls.ts";
+import { type Params, trimmedParams } from "./params.ts";
+import { rest } from "./v1-forms.ts";
+
+interface Parts {
+  node: Node;
+  store: Store;
+  isServing: () => boolean;
+  log: Logger;
+}
+
+/** Tools choose their routes by this number, so it names the Nacos whose API Muster follows. */
+const NACOS_VERSION = "2.5.1";
+const STATES = ["STARTING", "UP", "SUSPICIOUS", "DOWN", "ISOLATION"];
+const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "DELETE"];
+
+const NO_RAFT = notHere("Muster has no Raft, Derby or id generator. Its durable data is in an SQL database.");
+const NO_MEMBER_EDITS = notHere("members are set by --members, or by --members-file, which is reread when it changes.");
+const NO_LOADER = notHere("Muster does not move SDK connections between nodes.");
+
+export function addClusterRoutes(app: FastifyInstance, { node, store, isServing, log }: Parts): void {
+  const { membership, owners, self } = node;
+
+  function member(address: string, state: string, failAccessCnt: number) {
+    const at = address.lastIndexOf(":");
+    const extendInfo = { version: NACOS_VERSION, generation: owners.newestOf(address)?.generation };
+    return {
+      ip: address.slice(0, at),
+      port: Number(address.slice(at + 1)),
+      state,
+      extendInfo,
+      address,
+      failAccessCnt,
+      abilities: {},
+    };
+  }
+
+  const ownMember = () => member(self.member, "UP", 0);
+
+  function members({ keyword, address, state }: Params = {}) {
+    if (state && !STATES.includes(state.toUpperCase())) {
+      throw new ResultError(400, { code: 23000, message: "illegal state" }, `Illegal state: ${state}`);
+    }
+    const others = [...membership.peers.values()].map((peer) => {
+      const isLost = owners.newestOf(peer.id)?.lost ?? true;
+      const isDown =
+        peer.state === "leaving" || peer.state === "stopped" || isLost || (peer.refusing && peer.failures > 1);
+      const answering = peer.state === "starting" ? "STARTING" : "UP";
+      return member(peer.id, isDown ? "DOWN" : peer.failures > 0 ? "SUSPICIOUS" : answering, peer.failures);
+    });
+    return [ownMember(), ...others]
+      .filter(
+        (one) => one.address.startsWith(keyword ?? address ?? "") && one.state === (state?.toUpperCase() ?? one.state),
+      )
+      .sort((a, b) => (a.address < b.address ? -1 : 1));
+  }
+
+  const state = () => ({
+    server: "muster",
+    version: NACOS_VERSION,
+    startup_mode: membership.peers.size === 0 ? "standalone" : "cluster",
+    function_mode: "all",
+    auth_enabled: "false",
+    login_page_enabled: "false",
+  });
+
+  const v1 = (path: string, handle: (params: Params) => unknown) =>
+    app.get(`/nacos/v1${path}`, async (request) => handle(trimmedParams(request)));
+  v1("/core/cluster/self", () => rest(ownMember()));
+  v1("/core/cluster/nodes", ({ keyword }) => rest(members({ keyword })));
+  v1("/core/cluster/simple/nodes", () => rest(members({ state: "UP" }).map(({ address }) => address)));
+  v1("/core/cluster/health", () => rest("UP"));
+  v1("/console/server/state", state);
+  v1("/cs/health", () => (store.exists && store.outage() === undefined ? "UP" : "DOWN:the database cannot be used"));
+  for (const [url, handler] of [
+    ["/core/ops/*", NO_RAFT],
+    ["/cs/ops/*", NO_RAFT],
+    ["/core/cluster/switch/lookup", NO_MEMBER_EDITS],
+    ["/core/cluster/server/leave", NO_MEMBER_EDITS],
+  ] as const) {
+    app.route({ method: METHODS, url: `/nacos/v1${url}`, handler });
+  }
+
+  for (const base of ["/nacos/v2/core", "/nacos/v3/admin/core"]) {
+    const { route } = envelopedRoutes(app, base, log);
+    route("GET", "/cluster/node/self", ownMember);
+    route("GET", "/cluster/node/self/health", () => "UP");
+    route("GET", "/cluster/node/list", (request) => members(trimmedParams(request)));
+    for (const path of ["/cluster/node/list", "/cluster/lookup"]) route("PUT", path, NO_MEMBER_EDITS);
+    route("PUT", "/ops/log", NO_LOG_LEVELS);
+    for (const method of METHODS) {
+      route(method, "/ops/*", NO_RAFT);
+      route(method, "/loader/*", NO_LOADER);
+    }
+  }
+  const v3 = envelopedRoutes(app, "/nacos/v3/admin", log);
+  v3.route("GET", "/core/state", state);
+  for (const method of METHODS) v3.route(method, "/cs/ops/*", NO_RAFT);
+
+  const always = { config: { whileNotServing: true } };
+  const NOT_READY = "naming and config are not in readiness";
+  app.get("/nacos/v1/console/health/liveness", always, async () => "OK");
+  app.get("/nacos/v1/console/health/readiness", always, (_request, reply) => {
+    reply.code(isServing() ? 200 : 500).send(isServing() ? "OK" : NOT_READY);
+  });
+  for (const base of ["/nacos/v2/console/health", "/nacos/v3/admin/core/state"]) {
+    app.get(`${base}/liveness`, always, async () => envelope("ok"));
+    app.get(`${base}/readiness`, always, async () =>
+      isServing() ? envelope("ok") : { ...RESULTS.serverError, data: NOT_READY },
+    );
+  }
+}

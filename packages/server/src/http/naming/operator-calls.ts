@@ -1,0 +1,45 @@
+// The operator routes' work, for all three API versions.
+import { ApiError, DEFAULT_BEAT_TIMING, hostAndPort } from "@muster/core";
+import { z } from "zod";
+import { namingMetrics } from "../../naming/metrics.ts";
+import type { Naming } from "../../naming/naming.ts";
+import { CACHE_MILLIS } from "../../naming/service-json.ts";
+import { parse } from "../../parse.ts";
+import { flag, type Params, requiredFlag } from "../params.ts";
+import { readAddress } from "./params.ts";
+
+export type OperatorCalls = ReturnType<typeof createOperatorCalls>;
+
+const Metrics = z.object({ onlyStatus: flag(true) });
+const Switch = z.object({ entry: z.string("is required"), debug: flag(false) });
+const SwitchValue = z.object({ value: requiredFlag });
+
+export function createOperatorCalls({ node, switches }: Naming) {
+  return {
+    metrics: (params: Params) => ({ status: "UP", ...(parse(Metrics, params).onlyStatus ? {} : namingMetrics(node)) }),
+    responsible: (params: Params) => ({
+      responsibleServer: node.membership.responsibleFor(hostAndPort(readAddress(params))),
+    }),
+
+    switches: () => ({
+      ...switches.values,
+      clientBeatInterval: DEFAULT_BEAT_TIMING.intervalMs,
+      defaultPushCacheMillis: CACHE_MILLIS,
+      lightBeatEnabled: true,
+      distroEnabled: true,
+      checkTimes: 3,
+    }),
+
+    setSwitch(params: Params): Promise<void> {
+      const { entry, debug } = parse(Switch, params);
+      return switches.set(entry, () => parse(SwitchValue, params).value, debug);
+    },
+  };
+}
+
+/** For a route that makes sense only for Nacos's own workings. */
+export const notHere = (reason: string) => (): never => {
+  throw new ApiError("unimplemented", `Not supported: ${reason}`);
+};
+
+export const NO_LOG_LEVELS = notHere("Muster has one log, whose level --log-level sets.");

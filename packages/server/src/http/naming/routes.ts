@@ -1,0 +1,28 @@
+import type { FastifyInstance } from "fastify";
+import type { Logger } from "pino";
+import type { Naming } from "../../naming/naming.ts";
+import { createClientCalls } from "./client-calls.ts";
+import { createInstanceCalls } from "./instance-calls.ts";
+import { createOperatorCalls } from "./operator-calls.ts";
+import { addPrometheus } from "./prometheus.ts";
+import { createServiceCalls } from "./service-calls.ts";
+import { addNamingV1 } from "./v1.ts";
+import { addNamingV2 } from "./v2.ts";
+import { addNamingV3 } from "./v3.ts";
+
+export type NamingCalls = ReturnType<typeof createCalls>;
+
+const createCalls = (naming: Naming) => ({
+  instances: createInstanceCalls(naming),
+  services: createServiceCalls(naming),
+  operator: createOperatorCalls(naming),
+  clients: createClientCalls(naming),
+});
+
+export function addNamingRoutes(app: FastifyInstance, naming: Naming, log: Logger): void {
+  const calls = createCalls(naming);
+  addNamingV1(app, calls);
+  addNamingV2(app, calls, log);
+  addNamingV3(app, calls, log);
+  addPrometheus(app, naming);
+}

@@ -1,0 +1,135 @@
+import { ApiError, type Connection, type Instance, type Node, type ServiceKey } from "@muster/core";
+import { z } from "zod";
+import { Session } from "../grpc/session.ts";
+import { createGathering } from "../peers/gather.ts";
+import type { PeerClient } from "../peers/peer-client.ts";
+import type { StoredNaming } from "./stored.ts";
+import type { UdpLink } from "./udp-push.ts";
+
+export type ClientViews = ReturnType<typeof createClientViews>;
+
+/** Per member. With the next limit, it keeps an answer under the peers' message limit. */
+const SUBSCRIBERS_MAX = 20_000;
+const TEXT_LENGTH_MAX = 128;
+
+const Subscriber = z.object({
+  clientId: z.string(),
+  ip: z.string(),
+  port: z.int(),
+  agent: z.string(),
+  app: z.string(),
+  clusters: z.string(),
+});
+export type Subscriber = z.infer<typeof Subscriber>;
+
+export interface Published {
+  clientId: string;
+  service: ServiceKey;
+  instance: Instance;
+}
+
+const persistentId = ({ ip, port }: Instance) => `${ip}:${port}#false`;
+
+function describe({ id, link }: Connection, clusters = ""): Subscriber {
+  const udp = link as UdpLink;
+  const [ip, port, agent, app] =
+    link instanceof Session
+      ? [link.client.ip, link.socket.remotePort ?? 0, link.client.version, link.client.labels.AppName]
+      : [udp.ip, udp.poll.udpPort, udp.poll.agent, udp.poll.app];
+  const cut = (text = "") => text.slice(0, TEXT_LENGTH_MAX);
+  return { clientId: id, ip: cut(ip), port, agent: cut(agent), app: cut(app) || "unknown", clusters: cut(clusters) };
+}
+
+/** Who publishes and subscribes to what. Publishers are known on every node, subscribers only on their own. */
+export function createClientViews(node: Node, stored: StoredNaming, peers: PeerClient) {
+  const { owners, connections, index, push } = node;
+
+  function localSubscribers(service: ServiceKey): Subscriber[] {
+    const subscriptions = [...push.subscribersOf(service)].slice(0, SUBSCRIBERS_MAX);
+    return subscriptions.map(({ connection, clusters }) => describe(connection, clusters));
+  }
+
+  const topic = { path: "/naming/subscribers/v1", question: z.string(), answer: z.array(Subscriber) };
+  const { gather, peerRoutes } = createGathering(node, peers, { ...topic, local: localSubscribers });
+
+  const persistent = (): Published[] =>
+    (stored.store.isLoaded() ? stored.instances.list() : []).map(({ value }) => ({
+      clientId: persistentId(value.instance),
+      ...value,
+    }));
+
+  const recordsOf = (clientId: string) =>
+    [...owners.all()].flatMap((owner) => owner.clients.get(clientId) ?? []).filter(({ kind }) => kind !== "tombstone");
+
+  function publishedBy(clientId: string): Published[] {
+    // While a heartbeat client changes owners, both have it.
+    const publications = new Map(recordsOf(clientId).flatMap((client) => [...client.publications]));
+    const ephemeral = [...publications].flatMap(([service, { instances }]) =>
+      instances.map((instance) => ({ clientId, service, instance })),
+    );
+    return [...ephemeral, ...persistent().filter((one) => one.clientId === clientId)];
+  }
+
+  return {
+    peerRoutes,
+    localSubscribers,
+    publishedBy,
+
+    async subscribers(service: ServiceKey) {
+      const { answers, unansweredMembers } = await gather(service);
+      return { subscribers: answers.flat().sort((a, b) => (a.clientId < b.clientId ? -1 : 1)), unansweredMembers };
+    },
+
+    ids(): string[] {
+      const records = [...owners.all()].flatMap(({ clients }) =>
+        [...clients.values()].filter(({ kind }) => kind !== "tombstone"),
+      );
+      const ids = [...records, ...connections.all()].map(({ id }) => id);
+      return [...new Set([...ids, ...persistent().map(({ clientId }) => clientId)])].sort();
+    },
+
+    /** Of a connection on another node, only its record is known. */
+    summary(clientId: string) {
+      const connection = connections.get(clientId);
+      const [record] = recordsOf(clientId);
+      const [first] = publishedBy(clientId);
+      if (!connection && !first) throw new ApiError("not_found", `clientId [ ${clientId} ] not exist`);
+      const stamps = [...(record?.publications.values() ?? [])].map(({ stamp }) => stamp);
+      const heardAtMs = connection && Date.now() - (node.clock.nowMs() - connection.heardAtMs);
+      const isGrpc = connection ? connection.link instanceof Session : record?.kind === "connection";
+      const local = connection && describe(connection);
+      return {
+        clientId,
+        ephemeral: connection !== undefined || record !== undefined,
+        lastUpdatedTime: Math.round(heardAtMs ?? stamps.reduce((a, b) => Math.max(a, b), 0)),
+        clientType: isGrpc ? "connection" : "ipPort",
+        ...(isGrpc && { connectType: "GRPC", appName: local?.app, version: local?.agent }),
+        clientIp: local?.ip ?? first?.instance.ip,
+        clientPort: local?.port ?? first?.instance.port,
+      };
+    },
+
+    subscribedBy(clientId: string): { service: ServiceKey; subscriber: Subscriber }[] {
+      const subscriptions = [...(connections.get(clientId)?.subscriptions.values() ?? [])];
+      return subscriptions.map(({ service, connection, clusters }) => ({
+        service,
+        subscriber: describe(connection, clusters),
+      }));
+    },
+
+    publishersOf(service: ServiceKey): Published[] {
+      const { publishers = [], stored } = index.get(service) ?? {};
+      const ephemeral = [...publishers].flatMap(([{ id }, { instances }]) =>
+        instances.map((instance) => ({ clientId: id, service, instance })),
+      );
+      return [
+        ...ephemeral,
+        ...[...(stored?.persistent.values() ?? [])].map((instance) => ({
+          clientId: persistentId(instance),
+          service,
+          instance,
+        })),
+      ];
+    },
+  };
+}

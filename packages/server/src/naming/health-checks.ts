@@ -1,0 +1,91 @@
+import { hostAndPort, type Node } from "@muster/core";
+import { probe, type Verdict } from "./probes.ts";
+import type { Registry } from "./registry.ts";
+import { clusterSettings } from "./settings.ts";
+import type { PersistentInstance, StoredNaming } from "./stored.ts";
+
+const ROUND_MS = 2_000;
+const PROBES_IN_FLIGHT_MAX = 128;
+/** Health is written one transaction at a time, and other writes must not queue behind hundreds. */
+const WRITES_IN_FLIGHT_MAX = 4;
+const VERDICTS_IN_A_ROW = 3;
+
+/**
+ * Probes the persistent instances that the hash gives this node. Health goes into the store, so it reaches every node
+ * and outlives a restart, and a node that inherits an instance needs nothing from the one that probed it before.
+ */
+export function startHealthChecks(
+  node: Node,
+  stored: StoredNaming,
+  registry: Registry,
+  isEnabled: () => boolean,
+): void {
+  const { clock, log, membership, self, vitals } = node;
+  /** Per instance, how many probes in a row have contradicted its stored health. */
+  const streaks = new Map<string, number>();
+  /** The verdicts that wait to be written. A later one replaces an earlier one. */
+  const unwritten = new Map<string, PersistentInstance>();
+  let writers = 0;
+
+  stored.instances.onChange((key) => {
+    streaks.delete(key);
+    unwritten.delete(key);
+  });
+
+  async function writeVerdicts(): Promise<void> {
+    writers++;
+    for (const [key, { service, instance }] of unwritten) {
+      unwritten.delete(key);
+      const { healthy } = instance;
+      // The store logs an outage itself, and the next probe tries again.
+      await registry.storeHealth(service, instance, healthy).then(
+        () =>
+          log.info({ service, address: hostAndPort(instance), healthy }, "A persistent instance's health has changed"),
+        () => unwritten.clear(),
+      );
+    }
+    writers--;
+  }
+
+  function judge(key: string, { service, instance }: PersistentInstance, verdict: Verdict): void {
+    const healthy = verdict === "passed";
+    if (healthy === instance.healthy) {
+      streaks.delete(key);
+      unwritten.delete(key);
+      return;
+    }
+    const streak = (streaks.get(key) ?? 0) + 1;
+    streaks.set(key, streak);
+    if (verdict !== "failed" && streak < VERDICTS_IN_A_ROW) return;
+    unwritten.set(key, { service, instance: { ...instance, healthy } });
+    if (writers < WRITES_IN_FLIGHT_MAX) writeVerdicts();
+  }
+
+  async function check(key: string): Promise<void> {
+    const document = stored.instances.get(key);
+    if (!document || !isEnabled() || vitals.leaving) return;
+    const { service, instance } = document.value;
+    const settings = stored.settingsOf(service);
+    const { checker, checkPort, useInstancePort } = clusterSettings(settings, instance.cluster);
+    if (checker.type === "NONE" || membership.responsibleFor(hostAndPort(instance)) !== self.member) return;
+    const verdict = await probe(checker, instance.ip, useInstancePort ? instance.port : checkPort);
+    const isCurrent = stored.instances.get(key) === document && stored.settingsOf(service) === settings;
+    if (isCurrent) judge(key, document.value, verdict);
+  }
+
+  async function round(): Promise<void> {
+    const startedAtMs = clock.nowMs();
+    const isDue = stored.store.isLoaded() && vitals.state !== "starting";
+    const documents = isDue ? stored.instances.list() : [];
+    // The workers share one iterator, so each instance is probed once.
+    const queue = documents.values();
+    const worker = async () => {
+      for (const { key } of queue) await check(key);
+    };
+    const workers = Array.from({ length: Math.min(documents.length, PROBES_IN_FLIGHT_MAX) }, worker);
+    await Promise.all(workers).catch((err) => log.error({ err }, "A round of health checks failed"));
+    clock.after(Math.max(1, startedAtMs + ROUND_MS - clock.nowMs()), round);
+  }
+
+  clock.after(ROUND_MS, round);
+}

@@ -1,0 +1,61 @@
+import type { Node } from "@muster/core";
+import type { Store } from "@muster/store";
+import type { Logger } from "pino";
+import type { PeerClient } from "../peers/peer-client.ts";
+import { createClientViews } from "./client-views.ts";
+import { startHealthChecks } from "./health-checks.ts";
+import { createOverrides } from "./overrides.ts";
+import { createRegistry } from "./registry.ts";
+import { createServices } from "./services.ts";
+import { createStoredNaming } from "./stored.ts";
+import { createSwitches } from "./switches.ts";
+import { createUdpPush, type UdpPolicy } from "./udp-push.ts";
+import { startUpkeep } from "./upkeep.ts";
+
+export type Naming = ReturnType<typeof createNaming>;
+
+interface Parts {
+  node: Node;
+  store: Store;
+  peers: PeerClient;
+  host: string;
+  udpPush: UdpPolicy;
+  log: Logger;
+}
+
+const STORE_POLL_MS = 100;
+
+/** The naming operations behind every adapter: `core`'s, joined with the store's. Create it before the store opens. */
+export function createNaming({ node, store, peers, host, udpPush, log }: Parts) {
+  const stored = createStoredNaming(node, store);
+  const services = createServices(node, stored);
+  const overrides = createOverrides(node, stored);
+  const registry = createRegistry(node, stored, services, overrides);
+  const switches = createSwitches(node, store);
+  const clients = createClientViews(node, stored, peers);
+  const udp = createUdpPush(node, host, udpPush, log);
+
+  function followStore(): void {
+    const loaded = !store.exists || store.isLoaded();
+    node.directory.setStoreLoaded(loaded);
+    if (!loaded) node.clock.after(STORE_POLL_MS, followStore);
+  }
+
+  return {
+    node,
+    services,
+    overrides,
+    registry,
+    switches,
+    clients,
+    udp,
+
+    /** Call it once the store has tried to open. */
+    start(): void {
+      followStore();
+      if (!store.exists) return;
+      startHealthChecks(node, stored, registry, () => switches.values.healthCheckEnabled);
+      startUpkeep(node, stored);
+    },
+  };
+}

@@ -1,0 +1,115 @@
+import {
+  type Address,
+  ApiError,
+  addressKey,
+  type Connection,
+  type HeartbeatCall,
+  type HeartbeatResult,
+  hostAndPort,
+  type Instance,
+  type Node,
+  type ServiceKey,
+} from "@muster/core";
+import { checkBeatTiming } from "./instances.ts";
+import type { Overrides } from "./overrides.ts";
+import { NamingRefusal } from "./refusal.ts";
+import type { Services } from "./services.ts";
+import { clusterSettings } from "./settings.ts";
+import { instanceKey, type StoredNaming } from "./stored.ts";
+
+export type Registry = ReturnType<typeof createRegistry>;
+
+const sameEndpoint = (a: Address) => (b: Address) => a.port === b.port && a.ip === b.ip;
+
+/** Registering and deregistering, for every kind of client and every adapter. */
+export function createRegistry(node: Node, stored: StoredNaming, services: Services, overrides: Overrides) {
+  const { clients, connections, index } = node;
+
+  function atOwner(call: HeartbeatCall): Promise<HeartbeatResult> {
+    return new Promise((resolve, reject) => {
+      node.heartbeatCall(call, (outcome) => (outcome instanceof ApiError ? reject(outcome) : resolve(outcome)));
+    });
+  }
+
+  const slotOf = ({ id }: Connection, service: ServiceKey) => clients.own(id, service)?.instances ?? [];
+
+  function endOverrides(service: ServiceKey, removed: readonly Address[]): Promise<void> | undefined {
+    if (removed.length === 0 || !index.get(service)?.stored) return undefined;
+    const keys = new Set(removed.map(addressKey));
+    return overrides.end(service, (address) => keys.has(addressKey(address)));
+  }
+
+  /** Does nothing if the instance has gone. */
+  function storeHealth(service: ServiceKey, address: Address, healthy: boolean): Promise<void> {
+    return stored.store.write(async (tx) => {
+      const instances = stored.instances.within(tx);
+      const held = await instances.get(instanceKey(service, address));
+      if (!held || held.value.instance.healthy === healthy) return;
+      instances.put(held.key, { service, instance: { ...held.value.instance, healthy } });
+    });
+  }
+
+  return {
+    storeHealth,
+
+    registerOn(connection: Connection, service: ServiceKey, instance: Instance): void {
+      services.checkKind(service, true);
+      checkBeatTiming(instance);
+      connections.register(connection, service, [instance]);
+    },
+
+    /** SDKs deregister from a batch by sending a smaller one. */
+    batchRegisterOn(connection: Connection, service: ServiceKey, instances: Instance[]): Promise<void> | undefined {
+      services.checkKind(service, true);
+      const before = slotOf(connection, service);
+      connections.register(connection, service, instances);
+      const kept = new Set(instances.map(addressKey));
+      return endOverrides(
+        service,
+        before.filter((instance) => !kept.has(addressKey(instance))),
+      );
+    },
+
+    deregisterOn(connection: Connection, service: ServiceKey, address: Address): Promise<void> | undefined {
+      const before = slotOf(connection, service);
+      connections.deregister(connection, service, address);
+      return endOverrides(service, [address, ...before]);
+    },
+
+    /** An ephemeral instance then needs beats. A persistent one stays until it is deregistered. */
+    async register(service: ServiceKey, instance: Instance, ephemeral: boolean): Promise<void> {
+      services.checkKind(service, ephemeral);
+      checkBeatTiming(instance);
+      if (ephemeral) await atOwner({ kind: "register", service, instance });
+      else await stored.instances.put(instanceKey(service, instance), { service, instance });
+    },
+
+    async deregister(service: ServiceKey, instance: Instance, ephemeral: boolean): Promise<void> {
+      if (ephemeral) await atOwner({ kind: "deregister", service, instance });
+      else await stored.instances.delete(instanceKey(service, instance));
+      // With the wrong `ephemeral`, or for an instance that registered by gRPC, the call removed nothing.
+      const remaining = new Set(index.get(service)?.stored ? index.list(service).map(addressKey) : []);
+      await overrides.end(service, (address) => sameEndpoint(instance)(address) && !remaining.has(addressKey(address)));
+    },
+
+    /** A full beat registers an instance that is not known. */
+    beat(service: ServiceKey, instance: Instance, full: boolean): Promise<HeartbeatResult> {
+      if (full) services.checkKind(service, true);
+      checkBeatTiming(instance);
+      return atOwner({ kind: full ? "full-beat" : "light-beat", service, instance });
+    },
+
+    /** Only for a persistent instance that no checker probes. */
+    async setHealth(service: ServiceKey, address: Address, healthy: boolean): Promise<void> {
+      const { checker } = clusterSettings(stored.settingsOf(service), address.cluster);
+      if (checker.type !== "NONE") {
+        const fix = `Set the health checker of cluster ${address.cluster} to NONE first.`;
+        throw new NamingRefusal("checker-running", `health check is still working, with type ${checker.type}. ${fix}`);
+      }
+      if (!stored.instances.get(instanceKey(service, address))) {
+        throw new ApiError("not_found", `There is no persistent instance at ${hostAndPort(address)}.`);
+      }
+      await storeHealth(service, address, healthy);
+    },
+  };
+}
