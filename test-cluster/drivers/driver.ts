@@ -26,6 +26,7 @@ export type NewInstance = Partial<Instance> & { port: number };
 export type Driver = Awaited<ReturnType<typeof startDriver>>;
 
 type InGroup = { group?: string };
+type FuzzyEvent = Record<"namespace" | "group" | "dataId" | "changedType" | "syncType", string>;
 type Filter = InGroup & { clusters?: string[] };
 
 const DEFAULT_GROUP = "DEFAULT_GROUP";
@@ -98,6 +99,13 @@ export async function startDriver(sdk: Sdk, options: DriverOptions) {
       const listener = addListener((content: string | null) => contents.push(content));
       await call("listenConfig", { listener, dataId, group });
       return { contents, latest: () => contents.at(-1) };
+    },
+
+    /** Java 3 only. `keys` are the group keys that matched at first, and `events` grows with each that comes or goes. */
+    async fuzzyWatchConfig(dataId: string, { group = DEFAULT_GROUP }: InGroup = {}) {
+      const events: FuzzyEvent[] = [];
+      const listener = addListener((event: FuzzyEvent) => events.push(event));
+      return { keys: await call<string[]>("fuzzyWatchConfig", { listener, dataId, group }), events };
     },
   };
 }

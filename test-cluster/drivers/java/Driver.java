@@ -12,17 +12,22 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
+import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 
 /** A driver over nacos-client 1.4, 2 or 3. It speaks the line protocol of ../README.md. */
 public final class Driver {
   private static final long CONFIG_TIMEOUT_MS = 5000;
+  private static final long FIRST_KEYS_TIMEOUT_MS = 30000;
   private static final ObjectMapper JSON = new ObjectMapper();
 
   private final PrintStream output = new PrintStream(System.out, true, StandardCharsets.UTF_8);
@@ -110,6 +115,8 @@ public final class Driver {
           }
         });
         return null;
+      case "fuzzyWatchConfig":
+        return fuzzyWatch(dataId, group, listener);
       default:
         throw new IllegalArgumentException("unknown command " + op);
     }
@@ -126,6 +133,24 @@ public final class Driver {
     return ConfigService.class
         .getMethod("publishConfigCas", String.class, String.class, String.class, String.class)
         .invoke(config(), dataId, group, content, casMd5);
+  }
+
+  /** By reflection, because only 3.x has the method and its types. */
+  private Object fuzzyWatch(String dataId, String group, int listener) throws Exception {
+    Class<?> type = Class.forName("com.alibaba.nacos.api.config.listener.FuzzyWatchEventWatcher");
+    Object identity = new Object();
+    InvocationHandler handler = (proxy, method, args) -> {
+      if (method.getDeclaringClass() == Object.class) {
+        return method.getName().equals("equals") ? proxy == args[0] : method.invoke(identity, args);
+      }
+      if (method.getName().equals("onEvent")) send("listener", listener, "value", args[0]);
+      return null;
+    };
+    Object watcher = Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, handler);
+    Object keys = ConfigService.class
+        .getMethod("fuzzyWatchWithGroupKeys", String.class, String.class, type)
+        .invoke(config(), dataId, group, watcher);
+    return ((Future<?>) keys).get(FIRST_KEYS_TIMEOUT_MS, TimeUnit.MILLISECONDS);
   }
 
   private static List<String> strings(JsonNode array) {
