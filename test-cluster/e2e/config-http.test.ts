@@ -66,7 +66,7 @@ describe("v1", () => {
     [{ dataId: "d".repeat(257) }, "Param 'dataId' is illegal, it must be at most 256 characters long.\n"],
     [{ dataId: undefined }, "caused: Param 'dataId' is required.;"],
     [{ content: " " }, "caused: Param 'content' is required.;"],
-  ] as const)("refuses a publish with %o", async ([fields, text], { key }) => {
+  ] as const)("refuses bad publish %#", async ([fields, text], { key }) => {
     expect(await call("POST", CONFIGS, { ...key, content: "1", ...fields })).toMatchObject({ status: 400, text });
     expect(await read(nodes[0], key)).toBeNull();
   });
@@ -133,7 +133,11 @@ describe("gray releases", () => {
     });
     const { grayRule } = await data("GET", "/nacos/v3/admin/cs/config/beta", inV3(key));
     expect(JSON.parse(grayRule)).toMatchObject({ type: "beta", expr: from });
-    expect(await json("DELETE", CONFIGS, beta)).toEqual({ code: 200, message: "stop beta ok", data: true });
+    expect(await json("DELETE", CONFIGS, { ...key, beta: "True" })).toEqual({
+      code: 200,
+      message: "stop beta ok",
+      data: true,
+    });
     expect((await json("GET", CONFIGS, beta)).data).toBeNull();
     expect(await read(nodes[0], key, { from })).toBe("formal");
 
@@ -170,6 +174,7 @@ describe("gray releases", () => {
     expect(await json("GET", RELEASES, key)).toEqual({ releases: [] });
     expect(await failure("DELETE", RELEASES, { ...key, release: "beta" })).toBe("404/not_found");
     expect(await failure("POST", `${RELEASES}/promote`, { ...key, release: "beta" })).toBe("404/not_found");
+    expect(await failure("GET", RELEASES, { ...key, tenant: "dev" })).toBe("400/invalid_argument");
     expect(await failure("DELETE", RELEASES, key)).toBe("400/invalid_argument");
   });
 });

@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Node } from "@muster/core";
+import type { Clock, Node } from "@muster/core";
 import { encodePayload } from "@muster/protocol";
 import { type Module, pushFields, type Session } from "./session.ts";
 
@@ -13,18 +12,31 @@ export interface AckedPush {
   fields: object;
   /** Asked before each try. */
   isWanted(): boolean;
+  /** Ends the retries, once the try in flight is over. */
+  signal?: AbortSignal;
+}
+
+function pause(clock: Clock, delayMs: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    clock.after(delayMs, resolve);
+    signal?.addEventListener("abort", () => resolve(), { once: true });
+  });
 }
 
 /**
  * Pushes until the client acknowledges, and tells whether it did. Giving up leaves the connection open: the Go SDK
  * never acknowledges a push for a config that it has stopped listening to.
  */
-export async function pushUntilAcked(node: Node, session: Session, push: AckedPush): Promise<boolean> {
+export async function pushUntilAcked(
+  node: Pick<Node, "clock" | "nextRequestId">,
+  session: Session,
+  push: AckedPush,
+): Promise<boolean> {
   const members = JSON.stringify(push.fields).slice(1, -1);
+  const isOver = () => session.closing || push.signal?.aborted;
   for (const pauseMs of PAUSES_MS) {
-    if (session.closing) break;
-    if (pauseMs > 0) await sleep(pauseMs, undefined, { ref: false });
-    if (!push.isWanted()) break;
+    if (pauseMs > 0 && !isOver()) await pause(node.clock, pauseMs, push.signal);
+    if (isOver() || !push.isWanted()) break;
     const requestId = node.nextRequestId();
     const payload = encodePayload(push.type, `{${pushFields(requestId, push.module)},${members}}`);
     if (await session.request(requestId, payload, ACK_TIMEOUT_MS)) return true;

@@ -41,26 +41,23 @@ function configFuzzyWatch(node: Node, config: ConfigService) {
 
 export function configHandlers(node: Node, config: ConfigService, listeners: Listeners): Handlers {
   const bySession = new WeakMap<Session, Listener>();
-  /** The listens with a push under way, and whether another change has come since it began. */
-  const pushing = new Map<Listen, boolean>();
+  /** The listens with a push under way. A later change aborts its retries, and takes its turn after the ack. */
+  const pushing = new Map<Listen, AbortController>();
 
   async function pushChange(session: Session, listen: Listen): Promise<void> {
-    const underWay = pushing.has(listen);
-    pushing.set(listen, true);
-    if (underWay) return;
-    const isListening = () => listen.listener.listens.get(groupKey(listen.wire)) === listen;
-    while (pushing.get(listen)) {
-      pushing.set(listen, false);
-      let tries = 0;
-      // A client that has fetched the change needs no retry, and a later change starts its own round.
-      const isWanted = () =>
-        isListening() && (tries++ === 0 || (listen.md5 !== listen.servedMd5 && !pushing.get(listen)));
-      const push = { type: "ConfigChangeNotifyRequest", module: "config", fields: listen.wire, isWanted } as const;
-      if (!(await pushUntilAcked(node, session, push)) && isWanted()) {
-        config.trace("push", listen.key, { connection: session.id, acknowledged: false });
-      }
-    }
+    if (pushing.has(listen)) return pushing.get(listen)?.abort();
+    const round = new AbortController();
+    pushing.set(listen, round);
+    let tries = 0;
+    // A client that has fetched the change needs no retry.
+    const isWanted = () =>
+      listen.listener.listens.get(groupKey(listen.wire)) === listen &&
+      (tries++ === 0 || listen.md5 !== listen.servedMd5);
+    const push = { type: "ConfigChangeNotifyRequest", module: "config", fields: listen.wire } as const;
+    const acknowledged = await pushUntilAcked(node, session, { ...push, isWanted, signal: round.signal });
     pushing.delete(listen);
+    if (round.signal.aborted) void pushChange(session, listen);
+    else if (!acknowledged && isWanted()) config.trace("push", listen.key, { connection: session.id, acknowledged });
   }
 
   function listenerOf(session: Session): Listener {

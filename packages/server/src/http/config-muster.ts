@@ -1,5 +1,5 @@
 import { ApiError } from "@muster/core";
-import type { FastifyInstance, HTTPMethods } from "fastify";
+import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
 import type { Logger } from "pino";
 import { z } from "zod";
 import type { Config, Variant } from "../config/model.ts";
@@ -20,13 +20,21 @@ function releaseJson({ variant, betaIps, content, md5, type, modifiedAtMs, modif
   return { release: variant, ...audience, content, md5, type, modifiedAtMs, modifiedBy };
 }
 
+/** If Nacos's names for it were ignored, a change meant for one namespace would land in the default one. */
+function askedOfMuster(request: FastifyRequest): Asked {
+  const ask = asked(request, MUSTER);
+  const stray = ["tenant", "namespaceId"].find((name) => ask.params[name]);
+  if (stray) throw new ApiError("invalid_argument", `Param '${stray}' is called 'namespace' on this route.`);
+  return ask;
+}
+
 /** What Nacos has no route for. Answers are plain JSON, and errors are `{code, message}`. */
 export function addConfigMuster(app: FastifyInstance, config: ConfigService, calls: ConfigCalls, log: Logger): void {
   function route(method: HTTPMethods, path: string, handle: (ask: Asked) => object): void {
     app.route({
       method,
       url: `/muster/v1/configs${path}`,
-      handler: async (request) => handle(asked(request, MUSTER)),
+      handler: async (request) => handle(askedOfMuster(request)),
       errorHandler(error, request, reply) {
         const { status, ...failure } = describeFailure(error, request, log);
         reply.code(status).send(failure);

@@ -5,9 +5,10 @@ import type { Config, HistoryEntry } from "../config/model.ts";
 import type { ConfigService } from "../config/service.ts";
 import { type ConfigCalls, NOT_FOUND_TEXT } from "./config-calls.ts";
 import { fullItemJson, gapsJson, historyJson, itemJson, listenerMd5s, summaryJson } from "./config-json.ts";
-import { type Asked, asked, PUBLISH_LIMIT, readKey, readTenant, V1 } from "./config-params.ts";
+import { type Asked, asked, PUBLISH_LIMIT, readKey, readParam, readTenant, V1 } from "./config-params.ts";
 import { ARCHIVE_LIMIT, cloneConfigs, exportConfigs, importConfigs, type Outcome } from "./config-transfer.ts";
 import { type LongPolls, NO_CACHE, POLL_LIMIT } from "./long-poll.ts";
+import { flag } from "./params.ts";
 import { PLAIN_TEXT, rest, v1Errors } from "./v1-forms.ts";
 
 const BASE = "/nacos/v1/cs";
@@ -40,6 +41,8 @@ function listenersJson(ask: Asked, census: Census, by: "ip" | "config") {
   return { collectStatus: gaps ? 206 : 200, lisentersGroupkeyStatus: md5s, ...gaps };
 }
 
+/** Read leniently: taken for unset, `beta=True` would delete the formal version. */
+const isMarked = (ask: Asked, marker: string) => readParam(ask, marker, flag(false));
 const entryJson = (ask: Asked, entry: HistoryEntry | undefined) => (entry ? historyJson(entry, readTenant(ask)) : "");
 const outcomeJson = ({ failure, data }: Outcome, message: string) => ({ ...rest(data, message), ...failure });
 
@@ -58,9 +61,9 @@ export function addConfigV1(
   get("/configs", (ask, reply) => {
     const { params } = ask;
     if (params.search) return calls.searchWithContent(ask);
-    if (params.exportV2 === "true") return exportConfigs(ask, config, 2, reply);
-    if (params.export === "true") return exportConfigs(ask, config, 1, reply);
-    if (params.beta === "true") {
+    if (isMarked(ask, "exportV2")) return exportConfigs(ask, config, 2, reply);
+    if (isMarked(ask, "export")) return exportConfigs(ask, config, 1, reply);
+    if (isMarked(ask, "beta")) {
       const beta = config.detail(readKey(ask), "beta");
       return rest(beta ? { ...itemJson(beta, readTenant(ask)), betaIps: beta.betaIps.join() } : null, "query beta ok");
     }
@@ -74,18 +77,17 @@ export function addConfigV1(
   const bodyLimit = Math.max(PUBLISH_LIMIT.bodyLimit, ARCHIVE_LIMIT.bodyLimit);
   app.post(`${BASE}/configs`, { ...errors, bodyLimit }, async (request) => {
     const ask = asked(request, V1);
-    if (ask.params.import === "true") {
+    if (isMarked(ask, "import")) {
       return outcomeJson(await importConfigs(request, { ...V1, namespace: "namespace" }, config), "import success");
     }
-    if (ask.params.clone === "true")
-      return outcomeJson(await cloneConfigs(ask, config), "Clone Completed Successfully");
+    if (isMarked(ask, "clone")) return outcomeJson(await cloneConfigs(ask, config), "Clone Completed Successfully");
     return calls.publish(ask);
   });
 
   app.delete(`${BASE}/configs`, errors, async (request) => {
     const ask = asked(request, V1);
     if (ask.params.delType === "ids") return rest(await calls.removeByIds(ask));
-    if (ask.params.beta === "true") return rest(await calls.stopBeta(ask), "stop beta ok");
+    if (isMarked(ask, "beta")) return rest(await calls.stopBeta(ask), "stop beta ok");
     return calls.remove(ask);
   });
 
