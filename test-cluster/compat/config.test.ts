@@ -44,7 +44,7 @@ async function tap({ onTestFinished }: TestContext, node: ClusterNode) {
 }
 
 // The writer leaves the namespace unset and the reader names it, so the two spellings cross.
-test.concurrent.for(SDKS)("%s publishes on one node, and reads and listens on another", async (sdk, context) => {
+test.for(SDKS)("%s publishes on one node, and reads and listens on another", async (sdk, context) => {
   const [a, b] = [0, 1].map((step) => cluster.nodes[(SDKS.indexOf(sdk) + step) % 3]);
   const key = { dataId: `${sdk}.properties`, group };
   const tapped = await tap(context, b);
@@ -84,24 +84,21 @@ test.concurrent.for(SDKS)("%s publishes on one node, and reads and listens on an
   await isCurrent("");
 });
 
-test.concurrent.for(GRPC_SDKS)(
-  "%s compares and sets, and follows a beta release in a namespace",
-  async (sdk, context) => {
-    const [a, b] = cluster.nodes;
-    const key = { dataId: `gray-${sdk}`, group, tenant: "dev" };
-    const driver = await connect(context, sdk, b, { namespace: "dev" });
-    await driver.publishConfig(key.dataId, "1");
-    expect(await driver.publishConfig(key.dataId, "2", { casMd5: md5("1") })).toBe(true);
-    expect(await driver.publishConfig(key.dataId, "3", { casMd5: md5("1") }).catch(() => false)).toBe(false);
-    await expectServed(a, key, "2");
+test.for(GRPC_SDKS)("%s compares and sets, and follows a beta release in a namespace", async (sdk, context) => {
+  const [a, b] = cluster.nodes;
+  const key = { dataId: `gray-${sdk}`, group, tenant: "dev" };
+  const driver = await connect(context, sdk, b, { namespace: "dev" });
+  await driver.publishConfig(key.dataId, "1");
+  expect(await driver.publishConfig(key.dataId, "2", { casMd5: md5("1") })).toBe(true);
+  expect(await driver.publishConfig(key.dataId, "3", { casMd5: md5("1") }).catch(() => false)).toBe(false);
+  await expectServed(a, key, "2");
 
-    const heard = await driver.listenConfig(key.dataId);
-    await publish(a, key, "beta", {}, { betaIps: "127.0.0.1" });
-    await eventually(() => expect(heard.latest()).toBe("beta"), PATIENCE);
-    await remove(a, { ...key, tag: "beta" });
-    await eventually(() => expect(heard.latest()).toBe("2"), PATIENCE);
-  },
-);
+  const heard = await driver.listenConfig(key.dataId);
+  await publish(a, key, "beta", {}, { betaIps: "127.0.0.1" });
+  await eventually(() => expect(heard.latest()).toBe("beta"), PATIENCE);
+  await remove(a, { ...key, tag: "beta" });
+  await eventually(() => expect(heard.latest()).toBe("2"), PATIENCE);
+});
 
 test("Java 3 watches a pattern on one node while configs come and go on another", async (context) => {
   const [a, , c] = cluster.nodes;
