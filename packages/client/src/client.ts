@@ -61,7 +61,7 @@ function createClient(settings: Settings): { client: Client; naming: Link } {
 
   // Nacos ties what it does with a connection to its `module` label, so each module has its own.
   const naming = new Link("naming", context, onStatus);
-  const config = new Link("config", context, onStatus);
+  const config = new Link("config", context, onStatus, naming);
   const registrations = createRegistrations(naming);
   const discovery = createDiscovery(naming);
   const serviceList = createServiceList(naming);

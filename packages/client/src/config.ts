@@ -22,7 +22,7 @@ import { backOffMs, sleep, until } from "./waiting.ts";
 /** A blank MD5 would mean "whatever is there". This matches nothing, so it succeeds only in creating the config. */
 const MD5_OF_NOTHING = "0";
 /** Nacos gives a lost race no code of its own. */
-const LOST_RACE = /\bcas\b|md5/i;
+const LOST_RACE = /md5 may have changed/;
 
 export function createConfig(link: Link): ConfigClient {
   const { context } = link;
@@ -86,7 +86,7 @@ export function createConfig(link: Link): ConfigClient {
         return true;
       } catch (error) {
         if (!isTransient(error)) throw error;
-        const lostRace = error.code === "server_error" && LOST_RACE.test(error.message.split("refused").at(-1) ?? "");
+        const lostRace = LOST_RACE.test(error.message);
         if (lostRace && !mayHaveLanded) return false;
         mayHaveLanded = true;
         if (!lostRace) throw error;

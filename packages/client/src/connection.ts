@@ -32,7 +32,10 @@ const REFUSALS: Record<number, ErrorCode> = {
   [ERROR_CODES.unimplemented]: "unsupported",
   [ERROR_CODES.badRequest]: "invalid_argument",
   [ERROR_CODES.unavailable]: "unavailable",
+  // No such namespace; too many wildcard watches; too many matches for one.
   22001: "not_found",
+  50310: "limit_exceeded",
+  50311: "limit_exceeded",
 };
 
 /** Whether the same request may succeed later. */

@@ -9,6 +9,7 @@ export type ErrorCode =
   | "invalid_config"
   | "conflict"
   | "unsupported"
+  | "limit_exceeded"
   | "server_error"
   | "cache_error"
   | "closed";

@@ -27,6 +27,8 @@ export const MEMORY_CACHE_ENTRIES_MAX = 1_000;
 export const PICKED_SERVICES_MAX = 1_000;
 export const FETCH_TRIES_MAX = 3;
 export const SERVICE_PAGE_SIZE = 10_000;
+/** The most names that a server pushes for one pattern, by default. */
+export const FUZZY_MATCHES_MAX = 500;
 export const SERVICE_POLL_MS = 2_000;
 /** As Nacos's own SDKs do, in case a notice was lost. */
 export const LISTEN_AGAIN_MS = 180_000;

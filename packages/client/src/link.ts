@@ -29,11 +29,14 @@ export class Link {
   readonly context: Context;
   readonly #module: Module;
   readonly #onStatus: (link: Link) => void;
+  readonly #earlier: Link | undefined;
   readonly #stopped = new AbortController();
   #nextIndex: number;
   #handOverTimer: NodeJS.Timeout | undefined;
 
-  constructor(module: Module, context: Context, onStatus: (link: Link) => void) {
+  /** `earlier` is a link that has already found out which servers answer. */
+  constructor(module: Module, context: Context, onStatus: (link: Link) => void, earlier?: Link) {
+    this.#earlier = earlier;
     this.#module = module;
     this.context = context;
     this.#onStatus = onStatus;
@@ -42,7 +45,10 @@ export class Link {
 
   start(): void {
     if (this.status !== "idle" || this.#stopped.signal.aborted) return;
-    this.status = "connecting";
+    this.status = this.#earlier?.status === "disconnected" ? "disconnected" : "connecting";
+    this.error = this.#earlier?.error;
+    const known = this.#earlier?.connection?.server;
+    if (known) this.#nextIndex = this.context.settings.servers.indexOf(known);
     this.#stayConnected().catch((error) => {
       if (!this.#stopped.signal.aborted) throw error;
     });

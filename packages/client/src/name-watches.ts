@@ -5,7 +5,7 @@ import type { CacheKey } from "./cache.ts";
 import type { Body, Connection } from "./connection.ts";
 import { MusterError } from "./errors.ts";
 import { createWatch } from "./feed.ts";
-import { LISTEN_AGAIN_MS, SERVICE_POLL_MS } from "./limits.ts";
+import { FUZZY_MATCHES_MAX, LISTEN_AGAIN_MS, SERVICE_POLL_MS } from "./limits.ts";
 import type { Link } from "./link.ts";
 import { check } from "./settings.ts";
 import { Subscription } from "./subscription.ts";
@@ -65,8 +65,8 @@ class NameSubscription extends Subscription<NameList> {
   readonly #pattern: string;
   readonly #groupKeyPattern: string;
   readonly #cacheKey: CacheKey;
-  /** What this connection has pushed. It is served only once the first sync is complete. */
-  #pushed: { connection: Connection; names: Set<string>; complete: boolean } | undefined;
+  /** What this connection has pushed. It is served once the server has accepted the watch and sent its first sync. */
+  #pushed: { connection: Connection; names: Set<string>; complete: boolean; accepted: boolean } | undefined;
   #pollsOn: Connection | undefined;
 
   constructor(link: Link, catalogue: Catalogue, group: string, pattern: string, groupKeyPattern: string) {
@@ -88,15 +88,17 @@ class NameSubscription extends Subscription<NameList> {
       else pushed.names.delete(name);
     }
     pushed.complete ||= completes;
-    if (pushed.complete) this.#serve(pushed.names);
+    if (!pushed.complete || !pushed.accepted) return;
+    this.#serve(pushed.names);
+    // A server that reaches its limit on matches goes quiet, and says so only when it is asked again.
+    if (pushed.names.size >= FUZZY_MATCHES_MAX) this.task.kickAfter(SERVICE_POLL_MS);
   }
 
   protected async subscribe(connection: Connection): Promise<void> {
     const { list } = this.#catalogue;
     if (this.#pollsOn !== connection) {
       try {
-        await this.#watch(connection);
-        return this.task.kickAfter(LISTEN_AGAIN_MS);
+        return await this.#watch(connection);
       } catch (error) {
         // Nacos also refuses a watch past its limits on patterns and matches.
         if (!list || connection.lost) throw error;
@@ -123,10 +125,15 @@ class NameSubscription extends Subscription<NameList> {
     if (!connection.abilities.fuzzyWatch) {
       throw new MusterError("unsupported", `${connection.server.name} has no fuzzy watch, which came with Nacos 3.`);
     }
-    if (this.#pushed?.connection !== connection) this.#pushed = { connection, names: new Set(), complete: false };
-    const { names, complete } = this.#pushed;
+    if (this.#pushed?.connection !== connection)
+      this.#pushed = { connection, names: new Set(), complete: false, accepted: false };
+    const pushed = this.#pushed;
+    const { names, complete } = pushed;
+    pushed.accepted = false;
     const receivedGroupKeys = [...names].map((name) => this.#catalogue.toKey(this.#group, name));
     await this.#request(connection, { watchType: "WATCH", receivedGroupKeys, initializing: !complete });
+    pushed.accepted = true;
+    this.task.kickAfter(LISTEN_AGAIN_MS);
     this.pushed(connection, [], false);
   }
 

@@ -109,11 +109,15 @@ class Slot implements Follower {
       }
     }
     // Counted as listed before they are sent, since a request can take effect and lose its reply.
-    for (const instance of instances) this.#listed.set(addressOf(instance), instance);
+    const unlisted = instances.filter((one) => !this.#listed.has(addressOf(one)));
+    for (const { ip, port, clusterName } of unlisted) {
+      this.#listed.set(addressOf({ ip, port, clusterName }), { ip, port, clusterName });
+    }
     try {
       await this.#put(connection, instances);
     } catch (error) {
       if (isTransient(error) || edits.length === 0) throw error;
+      for (const one of unlisted) this.#listed.delete(addressOf(one));
       this.#singly = edits.length > 1;
       if (!this.#singly) this.#settle(edits, error as MusterError);
       return this.task.kick();

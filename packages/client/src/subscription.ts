@@ -1,5 +1,4 @@
-import type { Connection } from "./connection.ts";
-import { isTransient } from "./connection.ts";
+import { type Connection, isTransient } from "./connection.ts";
 import { MusterError } from "./errors.ts";
 import { Feed } from "./feed.ts";
 import type { Follower, Link } from "./link.ts";
