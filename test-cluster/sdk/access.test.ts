@@ -1,0 +1,102 @@
+// Login and TLS, against stand-ins in front of a real node.
+import { inspect } from "node:util";
+import { connect } from "@muster/client";
+import { expect, test } from "vitest";
+import { eventually } from "../harness/wait.ts";
+import { createCertificate, refusal, startStandIn } from "./stand-in.ts";
+import { at, failure, listed, open, sharedNodes } from "./support.ts";
+
+const nodes = sharedNodes(1);
+const auth = { username: "app", password: "p&ss=w+rd é" };
+
+/** Checks each naming and config request, as Nacos does. `tokens` holds the valid ones. */
+async function startGuard({ ttlSeconds = 18_000, route = "/nacos/v1/auth/users/login", ...more } = {}) {
+  const tokens = new Set();
+  const guard = await startStandIn(nodes[0], {
+    ...more,
+    onLogin(path, { username, password }) {
+      if (path !== route) return [404, ""];
+      if (username !== auth.username) return [500, `caused: User ${username} not found;`];
+      if (password !== auth.password) return [403, `wrong password ${password}`];
+      const accessToken = `secret-token-${++guard.logins}`;
+      tokens.add(accessToken);
+      return [200, { accessToken, tokenTtl: ttlSeconds }];
+    },
+    onRequest({ type, headers, body }, forward) {
+      const isAllowed = tokens.has(headers.accessToken) && body.serviceName !== "private";
+      if (isAllowed || /^(Server|Health)Check/.test(type)) return forward();
+      guard.refusals++;
+      return refusal(type.replace("Request", "Response"), 403, `authorization failed for ${headers.accessToken}!`);
+    },
+  });
+  return Object.assign(guard, { tokens, logins: 0, refusals: 0 });
+}
+
+test.each(["/nacos/v1/auth/users/login", "/nacos/v3/auth/user/login"])(
+  "it logs in once at %s, and again when its token is revoked",
+  async (route) => {
+    const guard = await startGuard({ route });
+    const client = await open(guard, { auth });
+    await client.register("orders", at(1));
+    await client.config.get("app.json");
+    expect(guard).toMatchObject({ logins: 1, refusals: 0 });
+    guard.tokens.clear();
+    await Promise.all(["a", "b", "c"].map((service) => client.query(service)));
+    expect(guard.logins).toBe(2);
+  },
+);
+
+test("it renews its token before the token ends", async () => {
+  const guard = await startGuard({ ttlSeconds: 0.5 });
+  const client = await open(guard, { auth });
+  await eventually(async () => {
+    await client.query("orders");
+    expect(guard.received.at(-1).headers.accessToken).toBe("secret-token-3");
+  });
+  expect(guard.refusals).toBe(0);
+});
+
+test("each refusal has its code, and none shows a secret", async () => {
+  const guard = await startGuard();
+  const [client, anonymous] = [await open(guard, { auth }), await open(guard)];
+  const attempts = [
+    connect({ servers: guard.address, auth: { ...auth, password: `${auth.password}!` }, startOffline: true }),
+    connect({ servers: guard.address, auth: { ...auth, username: "nobody" } }),
+    connect({ servers: `http://app:${auth.password}@${guard.name}` }),
+    anonymous.query("orders"),
+    client.register("private", at(1)),
+    client.watch("private").current(),
+    client.watch("private")[Symbol.asyncIterator]().next(),
+  ];
+  const errors = (await Promise.allSettled(attempts)).map(({ reason }) => reason);
+  expect(errors.map(({ code }) => code)).toEqual([
+    ...["unauthenticated", "unauthenticated", "invalid_argument", "unauthenticated"],
+    ...["permission_denied", "permission_denied", "permission_denied"],
+  ]);
+  expect(inspect([errors, client], { depth: 10, showHidden: true })).not.toMatch(/secret-token|w\+rd/);
+});
+
+test("credentials do no harm where there are no accounts", async () => {
+  const client = await open(await startStandIn(nodes[0]), { auth });
+  await client.register("open", at(1));
+  await listed(nodes[0], "open", [1]);
+});
+
+test("TLS covers the login and gRPC, and checks the certificate and its name", async () => {
+  const [server, own] = [createCertificate("DNS:registry.test"), createCertificate()];
+  const guard = await startGuard({ tls: server, clientCa: own.cert });
+  const tls = { ca: server.cert, serverName: "registry.test", ...own };
+  await (await open(guard, { auth, tls })).register("secure", at(1));
+  await listed(nodes[0], "secure", [1]);
+
+  async function expectFailure(options, message) {
+    const client = await open(guard, { ...options, startOffline: true });
+    await expect(client.query("secure", { timeoutMs: 10 })).rejects.toMatchObject(failure("unavailable", message));
+  }
+  await expectFailure({ tls: true }, /self.signed/);
+  await expectFailure({ tls: true, auth }, /login.*self.signed/);
+  await expectFailure({ tls: { ...tls, serverName: undefined } }, /does not match/);
+  await expectFailure({ tls: { ca: tls.ca, serverName: tls.serverName } }, guard.name);
+  await expectFailure({}, guard.name);
+  expect(guard.logins).toBe(1);
+});
