@@ -25,6 +25,8 @@ export function createDump(path: string, cache: Cache, clock: Clock, log: Logger
   let roomBytes = 0;
   let saving = Promise.resolve(true);
   let failing = false;
+  /** Until the cache has left this store, it is a mix of two, and is not saved. */
+  let abandonedId: string | undefined;
 
   async function append(updates: Update[], position: Position): Promise<number> {
     const file = await open(path, constants.O_WRONLY | constants.O_APPEND);
@@ -40,7 +42,8 @@ export function createDump(path: string, cache: Cache, clock: Clock, log: Logger
   /** Entries may change while they are written. That is harmless, as a start replays the log from `position`. */
   async function write(): Promise<boolean> {
     const position = cache.position();
-    if (!position || (position === saved && unsaved.size === 0 && !failing)) return true;
+    if (!position || position.storeId === abandonedId) return true;
+    if (position === saved && unsaved.size === 0 && !failing) return true;
     const updates = [...unsaved.values()];
     unsaved.clear();
     try {
@@ -105,6 +108,7 @@ export function createDump(path: string, cache: Cache, clock: Clock, log: Logger
     /** If --db was changed by mistake, or the database is lost, this file may be the last copy of the old store. */
     async setAside({ storeId }: Position): Promise<void> {
       const kept = `${path}.${storeId}`;
+      abandonedId = storeId;
       await saving;
       await rename(path, kept).catch(ifMissing);
       roomBytes = 0;

@@ -71,7 +71,7 @@ export function createFollower({ database, cache, clock, log, onAnotherStore, on
     if (storeId === undefined && at && at.storeId !== head.storeId) await onAnotherStore(at);
     storeId = head.storeId;
 
-    while (at?.token !== head.token) {
+    while (at?.seq !== head.seq || at.token !== head.token) {
       const rows = at && (await readLog(db, at));
       if (rows) {
         const last = rows.at(-1);

@@ -17,8 +17,6 @@ export function parseKeyText(text: string): ConfigKey {
 /** Which version of a config: "" is the formal one, and the others are gray releases, under Nacos's names. */
 export type Variant = "" | "beta" | `tag_${string}`;
 
-/** In UTF-8. */
-export const CONTENT_BYTES_MAX = 10 * 1024 * 1024;
 export const GRAY_RELEASES_MAX = 10;
 
 /** Who makes a change. Either may be "". */

@@ -1,9 +1,9 @@
 import { ApiError } from "@muster/core";
+import { configNames } from "@muster/protocol";
 import type { Entry, Note, Store, Transaction } from "@muster/store";
 import {
   type Actor,
   type BatchResult,
-  CONTENT_BYTES_MAX,
   type ConfigKey,
   type Details,
   type Draft,
@@ -26,6 +26,8 @@ import {
 } from "./stored.ts";
 
 type Writes = Pick<ConfigService, "publish" | "publishAll" | "remove" | "removeAll" | "promote" | "rollback">;
+
+const { CONTENT_BYTES_MAX } = configNames;
 
 const nameOf = (key: ConfigKey) => `Config ${JSON.stringify(keyText(key))}`;
 const keyOf = ({ namespace, group, dataId }: ConfigKey): ConfigKey => ({ namespace, group, dataId });

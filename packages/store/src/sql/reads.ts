@@ -23,7 +23,7 @@ export async function readLog(db: Db, after: Position) {
     .orderBy("seq")
     .limit(CHUNK_ROWS + 1)
     .execute();
-  return first?.token === after.token ? rows : undefined;
+  return first?.seq === after.seq && first.token === after.token ? rows : undefined;
 }
 
 /** Those that exist. The caller keeps the list within one chunk. */
