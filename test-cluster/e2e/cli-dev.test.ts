@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { publish, read } from "../databases/config-http.ts";
 import { expectStopped, occupy, readWelcome, reserveDevPorts } from "../harness/dev.ts";
 import { list, register } from "../harness/http.ts";
 import { createTempFolder, spawnChild } from "../harness/processes.ts";
@@ -32,6 +33,8 @@ test("muster dev runs three nodes, outlives one, tells how to restart it, and st
   for (const node of [b, c]) {
     await eventually(async () => expect((await list(node, "orders")).hosts).toHaveLength(1), { timeoutMs: 25_000 });
   }
+  await publish(a, "shared", "1");
+  await eventually(async () => expect(await read(b, "shared")).toBe("1"));
 
   expect(await dev.kill("SIGINT")).toBe(0);
   for (const { pid } of [a, c]) expect(() => process.kill(pid, 0)).toThrow(/ESRCH/);

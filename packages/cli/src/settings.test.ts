@@ -64,6 +64,13 @@ describe("sources", () => {
     });
   });
 
+  test("a SQLite path in a config file is relative to the file, and a server's URL is kept as it is", async () => {
+    const url = "postgres://app:s3cr3t@db/muster";
+    expect((await load({ config: file("db.yaml", "db: sqlite:a.db") })).db).toBe(`sqlite:${join(folder, "a.db")}`);
+    expect((await load({}, { MUSTER_DB_FILE: file("db-url", `${url}\r\n`) })).db).toBe(url);
+    await expect(load({ db: `jdbc:${url}` })).rejects.toThrow(/^Invalid db from --db: use sqlite:PATH[^3]*$/);
+  });
+
   test("a config file of comments sets nothing", async () => {
     expect(await load({ config: file("empty.yaml", "# port: 1\n") })).toEqual(await load());
   });

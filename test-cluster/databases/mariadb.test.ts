@@ -1,0 +1,4 @@
+import { serverSuite } from "./server-suite.ts";
+import { startMariaDb } from "./servers.ts";
+
+serverSuite(startMariaDb);

@@ -1,0 +1,4 @@
+import { serverSuite } from "./server-suite.ts";
+import { startPostgres } from "./servers.ts";
+
+serverSuite(startPostgres);
