@@ -135,16 +135,19 @@ test("HTTP names a malformed beat, a missing page and an unknown route", async (
   await expectUnchanged();
 });
 
-test("a persistent instance gets 501, and is not taken for an ephemeral one", async ({ service, connect }) => {
+test("a persistent instance of an ephemeral service is refused, and is not taken for an ephemeral one", async ({
+  service,
+  connect,
+}) => {
   const client = await connect(nodes[0]);
   const { expectUnchanged } = await populate(service, client);
   const instance = newInstance({ ephemeral: false });
   const cause = expect.stringMatching(/persistent/i);
   const overHttp = await callV1(nodes[0], "POST", "/instance", { serviceName: service, ...instance });
-  expect(overHttp).toEqual({ status: 501, text: cause });
+  expect(overHttp).toEqual({ status: 400, text: cause });
   const request = { ...naming(service), type: "registerInstance", instance };
   const overGrpc = await client.request("PersistentInstanceRequest", request);
-  expect(overGrpc.body).toMatchObject({ success: false, errorCode: 501, message: cause });
+  expect(overGrpc.body).toMatchObject({ success: false, errorCode: 400, message: cause });
   await expectUnchanged();
 });
 

@@ -66,7 +66,8 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
     const wanted = new Set(clusters.split(",").flatMap((name) => name.trim() || []));
     const offered = list.filter(({ enabled, cluster }) => enabled && (wanted.size === 0 || wanted.has(cluster)));
     const healthy = offered.filter((instance) => instance.healthy);
-    const isProtected = healthy.length / offered.length <= (index.get(service)?.stored?.protectThreshold ?? -1);
+    const isProtected =
+      healthy.length / offered.length <= (index.get(service)?.stored?.settings?.protectThreshold ?? -1);
     const unprotected = healthyOnly ? healthy : offered;
     const selected = {
       hosts: isProtected ? offered.map((one) => ({ ...one, healthy: true })) : unprotected,

@@ -80,7 +80,7 @@ export function createServiceIndex({ bus }: Context) {
 
   function exists(key: ServiceKey, service = services.get(key)): boolean {
     if (!service) return false;
-    if (service.stored?.protectThreshold !== undefined || service.stored?.persistent.size) return true;
+    if (service.stored?.settings || service.stored?.persistent.size) return true;
     return service.tombstones ? list(key).length > 0 : service.publishers.size > 0;
   }
 
@@ -91,7 +91,7 @@ export function createServiceIndex({ bus }: Context) {
 
     changeStored(key: ServiceKey, change: (stored: Stored) => void): void {
       const service = entry(key);
-      const stored = service.stored ?? { persistent: new Map(), overrides: new Map(), protectThreshold: undefined };
+      const stored = service.stored ?? { persistent: new Map(), overrides: new Map(), settings: undefined };
       change(stored);
       service.stored = isBlank(stored) ? undefined : stored;
       changed(key, service);

@@ -14,12 +14,11 @@ export interface Stored {
   readonly persistent: Map<string, Instance>;
   /** By `addressKey`. */
   readonly overrides: Map<string, Override>;
-  /** Set for every service that has stored settings. */
-  protectThreshold: number | undefined;
+  settings: { readonly protectThreshold?: number | undefined } | undefined;
 }
 
-export function isBlank({ persistent, overrides, protectThreshold }: Stored): boolean {
-  return persistent.size === 0 && overrides.size === 0 && protectThreshold === undefined;
+export function isBlank({ persistent, overrides, settings }: Stored): boolean {
+  return persistent.size === 0 && overrides.size === 0 && !settings;
 }
 
 export function withOverride(instance: Instance, { overrides }: Stored): Instance {

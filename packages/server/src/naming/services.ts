@@ -69,7 +69,13 @@ export function createServices({ index, directory, bus, clock }: Node, stored: S
       const settings = stored.settingsOf(service) ?? defaultSettings(isEphemeral(service) ?? true);
       const names = new Set([...settings.clusters.map(({ name }) => name), ...instances.map(({ cluster }) => cluster)]);
       const clusters = [...names].sort().map((name) => clusterSettings(settings, name));
-      return { ...serviceName(service), ...settings, clusters, instances };
+      return {
+        ...serviceName(service),
+        ...settings,
+        protectThreshold: settings.protectThreshold ?? 0,
+        clusters,
+        instances,
+      };
     },
 
     /** The keys of one namespace's services, or of all, in order. */

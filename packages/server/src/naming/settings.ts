@@ -42,14 +42,15 @@ export type ClusterSettings = z.infer<typeof ClusterSettings>;
 
 export const ServiceSettings = z.object({
   ephemeral: z.boolean(),
-  protectThreshold: z.number(),
+  /** Unset if only a cluster was configured: choosing a health checker must not turn the protection on. */
+  protectThreshold: z.number().optional(),
   metadata: z.string(),
   clusters: z.array(ClusterSettings),
 });
 export type ServiceSettings = z.infer<typeof ServiceSettings>;
 
 export function defaultSettings(ephemeral: boolean): ServiceSettings {
-  return { ephemeral, protectThreshold: 0, metadata: "{}", clusters: [] };
+  return { ephemeral, metadata: "{}", clusters: [] };
 }
 
 export function clusterSettings(settings: ServiceSettings | undefined, name: string): ClusterSettings {

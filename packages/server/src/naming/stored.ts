@@ -43,7 +43,7 @@ export function createStoredNaming({ index }: Node, store: Store) {
   });
   services.onChange((service, after) => {
     index.changeStored(service, (stored) => {
-      stored.protectThreshold = after?.value.protectThreshold;
+      stored.settings = after?.value;
     });
   });
 

@@ -66,20 +66,16 @@ export function addNamingV2(
   route("GET", "/client/list", clients.ids);
   route("GET", "/client", clients.summary);
   route("GET", "/client/publish/list", (params) =>
-    clients
-      .publishedBy(params)
-      .map(({ service, instance: { ip, port, cluster } }) => ({
-        ...names(service),
-        registeredInstance: { ip, port, cluster },
-      })),
+    clients.publishedBy(params).map(({ service, instance: { ip, port, cluster } }) => ({
+      ...names(service),
+      registeredInstance: { ip, port, cluster },
+    })),
   );
   route("GET", "/client/subscribe/list", (params) =>
-    clients
-      .subscribedBy(params)
-      .map(({ service, subscriber: { app, agent, ip } }) => ({
-        ...names(service),
-        subscriberInfo: { app, agent, addr: ip },
-      })),
+    clients.subscribedBy(params).map(({ service, subscriber: { app, agent, ip } }) => ({
+      ...names(service),
+      subscriberInfo: { app, agent, addr: ip },
+    })),
   );
   route("GET", "/client/service/publisher/list", (params) =>
     clients.publishersAt(params).map(({ clientId, instance: { ip, port } }) => ({ clientId, ip, port })),
