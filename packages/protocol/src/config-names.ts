@@ -11,7 +11,8 @@ const CONFIG_TAG_LENGTH_MAX = 64;
 const BETA_IPS_MAX = 1_000;
 
 const string = z.string({ error: (issue) => (issue.input == null ? "is required" : "must be text") });
-const upTo = (max: number) => string.max(max, `must be at most ${max} characters long`);
+/** It stops there, since a pattern can overflow the stack on megabytes of text. */
+const upTo = (max: number) => string.max(max, { error: `must be at most ${max} characters long`, abort: true });
 const optional = (schema: z.ZodType<string>) => schema.nullish().transform((value) => value || undefined);
 
 /** No database takes half a surrogate pair, and PostgreSQL takes no NUL in text. */

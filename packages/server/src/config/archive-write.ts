@@ -5,6 +5,9 @@ import { checkBatchSize } from "./archive-limits.ts";
 import { METADATA_NAMES, writeMetadata } from "./archive-metadata.ts";
 import type { Config } from "./model.ts";
 
+/** Setting up a compressor costs more than it saves on less. */
+const COMPRESS_FROM_LENGTH = 2_048;
+
 /** A zip in one of Nacos's two export formats. */
 export function writeArchive(configs: Config[], format: 1 | 2): NodeJS.ReadableStream {
   if (new Set(configs.map(({ namespace }) => namespace)).size > 1) {
@@ -20,7 +23,8 @@ export function writeArchive(configs: Config[], format: 1 | 2): NodeJS.ReadableS
   for (const { path, content } of files) {
     // A group such as "c:" would read as a drive, so it goes under "./". Buffers would all be compressed at once.
     const name = /^[a-z]:/i.test(path) ? `./${path}` : path;
-    zip.addReadStreamLazy(name, (provide) => provide(null, Readable.from([Buffer.from(content)])));
+    const compress = content.length >= COMPRESS_FROM_LENGTH;
+    zip.addReadStreamLazy(name, { compress }, (provide) => provide(null, Readable.from([Buffer.from(content)])));
   }
   zip.end();
   return zip.outputStream;
