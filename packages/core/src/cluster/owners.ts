@@ -89,22 +89,21 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
   }
 
   function statusOf(owner: Owner): OwnerStatus {
-    const { member, boot, generation, revision, watermark, fate, expired, restored } = owner;
-    const status = {
-      member,
-      boot,
-      generation,
-      revision,
-      watermark,
-      fate,
-      expired,
-      restored,
-      silentMs: 0,
-      orphanedMs: 0,
+    const own = owner === self;
+    return {
+      member: owner.member,
+      boot: owner.boot,
+      generation: owner.generation,
+      revision: owner.revision,
+      watermark: owner.watermark,
+      fate: owner.fate,
+      expired: owner.expired,
+      restored: owner.restored,
+      pulse: own ? hybrid.stamp() : owner.pulse,
+      behind: own ? vitals.behind : owner.behind,
+      silentMs: own ? 0 : clock.nowMs() - owner.heardAtMs,
+      orphanedMs: own ? 0 : orphanedMs(owner),
     };
-    if (owner === self) return { ...status, pulse: hybrid.stamp(), behind: vitals.behind };
-    const silentMs = clock.nowMs() - owner.heardAtMs;
-    return { ...status, pulse: owner.pulse, behind: owner.behind, silentMs, orphanedMs: orphanedMs(owner) };
   }
 
   /** Takes in news of an owner, first-hand or not. Returns nothing for this node and for one long forgotten. */

@@ -63,7 +63,6 @@ export function createExchange(context: Context, { transport, owners, membership
   function heard(peer: Peer, from: Sender): Owner | undefined {
     const { member, boot, generation, revision, behind, state } = from;
     const fate = state === "stopped" ? "goodbye" : "unknown";
-    const ages = { silentMs: 0, orphanedMs: 0, expired: false, restored: false };
     const owner = owners.learn({
       member,
       boot,
@@ -73,7 +72,7 @@ export function createExchange(context: Context, { transport, owners, membership
       fate,
       watermark: 0,
       pulse: from.clock,
-      ...ages,
+      silentMs: 0, orphanedMs: 0, expired: false, restored: false,
     });
     if (owner?.pulse !== from.clock) return owner;
     peer.state = state;
