@@ -72,7 +72,10 @@ export function createExchange(context: Context, { transport, owners, membership
       fate,
       watermark: 0,
       pulse: from.clock,
-      silentMs: 0, orphanedMs: 0, expired: false, restored: false,
+      silentMs: 0,
+      orphanedMs: 0,
+      expired: false,
+      restored: false,
     });
     if (owner?.pulse !== from.clock) return owner;
     peer.state = state;
