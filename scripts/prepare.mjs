@@ -2,5 +2,10 @@
 // which has no bundler and must still succeed.
 import { existsSync } from "node:fs";
 
-if (existsSync(new URL("../node_modules/esbuild", import.meta.url))) await import("./build.mjs");
-else console.error("Not building dist/: the development dependencies are not installed.");
+if (existsSync(new URL("../node_modules/esbuild", import.meta.url))) {
+  await import("./build.mjs");
+  const { buildLibraries } = await import("./libraries.mjs");
+  await buildLibraries(".", ["client", "dubbo"]);
+} else {
+  console.error("Not building dist/: the development dependencies are not installed.");
+}

@@ -1,0 +1,117 @@
+// Builds the packages that applications import. Each is one CommonJS file with an ES module in front of it, so that
+// a process that both imports and requires it still has one copy of each class.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { dirname, join, posix } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const require = createRequire(import.meta.url);
+const entryOf = (name) => join(root, "packages", name, "src/index.ts");
+
+function write(path, text) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
+}
+
+/** Keeps of the protocol package only what is used: not the peers' messages, and not the stubs for grpc-js. */
+const trimProtocol = {
+  name: "trim-protocol",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^@grpc\/grpc-js$/ }, ({ path }) => ({ path, external: true, sideEffects: false }));
+    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir }) =>
+      resolveDir.startsWith(dirname(entryOf("protocol"))) ? { path: join(resolveDir, path), sideEffects: false } : null,
+    );
+    bundler.onLoad({ filter: /[\\/]gen[\\/]nacos\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, "utf8").replaceAll("= makeGenericClient", "= /* @__PURE__ */ makeGenericClient"),
+      loader: "ts",
+    }));
+  },
+};
+
+const shareClient = {
+  name: "share-client",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^@muster\/client$/ }, () => ({ path: "./client.cjs", external: true })),
+};
+
+async function bundle(name, outdir, dependencies) {
+  const options = {
+    absWorkingDir: root,
+    entryPoints: [entryOf(name)],
+    outfile: join(outdir, `${name}.cjs`),
+    bundle: true,
+    platform: "node",
+    target: "node20",
+    external: dependencies,
+    supported: { "dynamic-import": false },
+    plugins: [trimProtocol, shareClient],
+    metafile: true,
+    logLevel: "warning",
+  };
+  const outputOf = async (more) => Object.values((await build({ ...options, ...more })).metafile.outputs)[0];
+  const { inputs, imports } = await outputOf({ format: "cjs" });
+  const isDeclared = (path) => /^(node:|\.)/.test(path) || dependencies.some((one) => `${path}/`.startsWith(`${one}/`));
+  const undeclared = [
+    ...Object.keys(inputs).filter((path) => path.includes("node_modules/")),
+    ...imports.map(({ path }) => path).filter((path) => !isDeclared(path)),
+  ];
+  if (undeclared.length > 0) throw new Error(`${name} uses ${undeclared[0]}, which is not among its dependencies.`);
+  // esbuild names the exports only of an ES module.
+  const { exports } = await outputOf({ format: "esm", write: false });
+  write(join(outdir, `${name}.mjs`), `export { ${exports.join(", ")} } from "./${name}.cjs";\n`);
+}
+
+/** Copies the declarations that `file` leads to, and so leaves out those of private modules. */
+function copyDeclarations(from, to, file) {
+  if (existsSync(join(to, file))) return;
+  const reached = [];
+  const text = readFileSync(join(from, file), "utf8")
+    .replaceAll('"@muster/client"', `"${posix.relative(posix.dirname(file), "client/src/index.ts")}"`)
+    .replace(/"(\.[^"]*)\.ts"/g, (_, path) => {
+      reached.push(posix.join(posix.dirname(file), `${path}.d.ts`));
+      return `"${path}.js"`;
+    });
+  write(join(to, file), text);
+  for (const next of reached) copyDeclarations(from, to, next);
+}
+
+function declare(names, outdir) {
+  const scratch = mkdtempSync(join(tmpdir(), "muster-types-"));
+  try {
+    const compilerOptions = {
+      noEmit: false,
+      noCheck: true,
+      declaration: true,
+      emitDeclarationOnly: true,
+      rootDir: join(root, "packages"),
+      outDir: scratch,
+      typeRoots: [join(root, "node_modules/@types")],
+    };
+    const config = { extends: join(root, "tsconfig.json"), compilerOptions, include: [], files: names.map(entryOf) };
+    write(join(scratch, "tsconfig.json"), JSON.stringify(config));
+    const tsc = join(dirname(require.resolve("typescript/package.json")), "bin/tsc");
+    execFileSync(process.execPath, [tsc, "--project", scratch], { stdio: ["ignore", 2, 2] });
+    write(join(outdir, "types/package.json"), '{ "type": "commonjs" }\n');
+    for (const name of names) {
+      copyDeclarations(scratch, join(outdir, "types"), `${name}/src/index.d.ts`);
+      const libraries = '/// <reference lib="es2022" />\n/// <reference lib="esnext.disposable" />\n';
+      write(join(outdir, `${name}.d.cts`), `${libraries}export * from "./types/${name}/src/index.js";\n`);
+      write(join(outdir, `${name}.d.mts`), `export * from "./${name}.cjs";\n`);
+    }
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/** Builds the named packages into `dist/lib` of the package in `folder`, whose dependencies they may use. */
+export async function buildLibraries(folder, names) {
+  const outdir = join(root, folder, "dist/lib");
+  const { dependencies } = JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
+  rmSync(outdir, { recursive: true, force: true });
+  await Promise.all(names.map((name) => bundle(name, outdir, Object.keys(dependencies))));
+  declare(names, outdir);
+}
