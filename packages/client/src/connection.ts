@@ -7,7 +7,7 @@ import { type ErrorCode, MusterError } from "./errors.ts";
 import * as limits from "./limits.ts";
 import type { Login } from "./login.ts";
 import type { Server, Settings } from "./settings.ts";
-import { until, withDeadline } from "./waiting.ts";
+import { sleep, until, withDeadline } from "./waiting.ts";
 
 export type Module = "naming" | "config";
 export type Body = Record<string, unknown>;
@@ -78,11 +78,6 @@ export class Connection {
     const late = () => this.#lose("no answer");
     await withDeadline(limits.HANDSHAKE_TIMEOUT_MS, [closed], late, async (signal) => {
       const check = this.#judge(await until(this.#send("ServerCheckRequest", {}), signal));
-      const acked = new Promise<void>((resolve, reject) => {
-        this.#onSetupAck = resolve;
-        if (check.supportAbilityNegotiation) this.#waiting.add(reject);
-        else resolve();
-      });
       const onEnd = (why = "it ended the stream") => this.#lose(why);
       this.#stream = this.#channel.open("/BiRequestStream/requestBiStream", (bytes) => this.#receive(bytes), onEnd);
       this.#write("ConnectionSetupRequest", {
@@ -91,13 +86,18 @@ export class Connection {
         labels: { source: "sdk", module },
         abilityTable: {},
       });
-      await until(acked, signal);
-      if (check.supportAbilityNegotiation) return;
+      if (check.supportAbilityNegotiation) {
+        const acked = new Promise<void>((resolve, reject) => {
+          this.#onSetupAck = resolve;
+          this.#waiting.add(reject);
+        });
+        return until(acked, signal);
+      }
       // Before 2.3, Nacos acknowledges no set-up, and answers 301 until it has seen to it.
       for (;;) {
         const reply = await until(this.#send("HealthCheckRequest", {}), signal);
         if (reply.body.errorCode !== ERROR_CODES.unregistered) return void this.#judge(reply);
-        await until(new Promise((resolve) => setTimeout(resolve, limits.RETRY_MS.first)), signal);
+        await sleep(limits.RETRY_MS.first, signal);
       }
     });
     if (this.lost) throw this.lost;

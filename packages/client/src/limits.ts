@@ -3,6 +3,8 @@
 export const DEFAULT_TIMEOUT_MS = 10_000;
 export const HANDSHAKE_TIMEOUT_MS = 3_000;
 export const LOGIN_TIMEOUT_MS = 3_000;
+/** A request that the account may not make is refused with any token, and a login is costly for a server. */
+export const LOGIN_AFTER_REFUSAL_INTERVAL_MS = 5_000;
 /** Longer than a node lets a write wait for its database. */
 export const REQUEST_TIMEOUT_MS = 10_000;
 export const HEALTH_CHECK_AFTER_MS = 5_000;

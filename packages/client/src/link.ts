@@ -32,6 +32,8 @@ export class Link {
   readonly #earlier: Link | undefined;
   readonly #stopped = new AbortController();
   #nextIndex: number;
+  /** The latest old connection that holds everything. A run of short-lived ones does not push it out. */
+  #lastComplete: Connection | undefined;
   #handOverTimer: NodeJS.Timeout | undefined;
 
   /** `earlier` is a link that has already found out which servers answer. */
@@ -106,8 +108,7 @@ export class Link {
 
   /** Closes the old connections a little after the new one holds all that they did. */
   checkHandOver(): void {
-    if (this.old.size === 0 || !this.connection || this.#handOverTimer) return;
-    for (const follower of this.followers) if (follower.isRedone?.() === false) return;
+    if (this.old.size === 0 || !this.connection || this.#handOverTimer || !this.#isRedone()) return;
     this.#handOverTimer = setTimeout(() => this.#closeOld(), HAND_OVER_MS);
   }
 
@@ -121,6 +122,11 @@ export class Link {
     this.#closeOld();
     this.connection?.close();
     this.connection = undefined;
+  }
+
+  #isRedone(): boolean {
+    for (const follower of this.followers) if (follower.isRedone?.() === false) return false;
+    return true;
   }
 
   #closeOld(): void {
@@ -198,10 +204,10 @@ export class Link {
     const asked = servers.findIndex(({ host, port }) => host === moveTo?.host && port === moveTo.port);
     if (asked >= 0) this.#nextIndex = asked;
     this.#cancelHandOver();
-    // The earliest is the one known to hold everything, so a run of short-lived connections does not push it out.
-    const surplus = [...this.old].at(OLD_CONNECTIONS_MAX - 1);
-    if (surplus && this.old.delete(surplus)) surplus.close();
+    if (this.old.size === 0 || this.#isRedone()) this.#lastComplete = connection;
     this.old.add(connection);
+    const surplus = this.old.size > OLD_CONNECTIONS_MAX && [...this.old].find((one) => one !== this.#lastComplete);
+    if (surplus && this.old.delete(surplus)) surplus.close();
     this.connection = undefined;
     this.error = why;
     this.#setStatus("reconnecting");

@@ -3,7 +3,12 @@ import { request as httpsRequest } from "node:https";
 import { z } from "zod";
 import { describe } from "./channel.ts";
 import { MusterError } from "./errors.ts";
-import { LOGIN_REPLY_CHARS_MAX, LOGIN_TIMEOUT_MS, SERVER_MESSAGE_CHARS_MAX } from "./limits.ts";
+import {
+  LOGIN_AFTER_REFUSAL_INTERVAL_MS,
+  LOGIN_REPLY_CHARS_MAX,
+  LOGIN_TIMEOUT_MS,
+  SERVER_MESSAGE_CHARS_MAX,
+} from "./limits.ts";
 import type { Server, Settings } from "./settings.ts";
 import { withDeadline } from "./waiting.ts";
 
@@ -20,6 +25,7 @@ const Granted = z.object({ accessToken: z.string().min(1), tokenTtl: z.coerce.nu
 /** Holds the access token. It is renewed when a request needs it, since a server checks nothing else. */
 export function createLogin({ auth, tls }: Settings, closed: AbortSignal) {
   let held: { token: string; renewAtMs: number; expiresAtMs: number } | undefined;
+  let droppedAtMs = -Infinity;
   const pending = new Map<Server, Promise<void>>();
 
   async function post({ host, port, plainLogin }: Server, path: string, signal: AbortSignal) {
@@ -75,8 +81,11 @@ export function createLogin({ auth, tls }: Settings, closed: AbortSignal) {
 
     /** Tells whether another login could help. */
     refused(token: string): boolean {
-      if (held?.token === token) held = undefined;
-      return auth !== undefined;
+      if (!auth || held?.token !== token) return auth !== undefined;
+      if (performance.now() - droppedAtMs < LOGIN_AFTER_REFUSAL_INTERVAL_MS) return false;
+      droppedAtMs = performance.now();
+      held = undefined;
+      return true;
     },
 
     /** Makes a server's words fit for an error: short, on one line, and with no secret that it may have echoed. */

@@ -163,7 +163,8 @@ class Slot implements Follower {
       else await send("InstanceRequest", { type: instances[0] ? "registerInstance" : "deregisterInstance", instance });
       sent.instances = instances;
     } catch (error) {
-      if (isTransient(error) && instances.length > 0) sent.instances = instances;
+      const mayHaveLanded = connection.lost || (error as MusterError).code === "server_error";
+      if (mayHaveLanded && instances.length > 0) sent.instances = instances;
       throw error;
     }
   }

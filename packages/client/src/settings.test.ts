@@ -16,6 +16,7 @@ test.each([
   [{ servers: [] }, /at least one node/],
   [{ servers: undefined }, /options.servers must be a list/],
   [{ servers: "a,b:65000" }, /Entry 2 of options.servers/],
+  [{ servers: "127.0.0.256" }, /Entry 1 of options.servers/],
   [{ servers: "https://a", tls: false }, /https/],
   [{ username: "app" }, /"username"/],
   [{ auth: { username: "app" } }, /options.auth.password/],

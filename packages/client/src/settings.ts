@@ -52,7 +52,7 @@ function readServer(entry: string, index: number): Server {
   const [, scheme, host, portText, grpcPortText] = SERVER.exec(entry) ?? [];
   const port = Number(portText ?? DEFAULT_PORT);
   const grpcPort = Number(grpcPortText ?? port + GRPC_PORT_OFFSET);
-  if (!host || [port, grpcPort].some((one) => one < 1 || one > 65_535)) {
+  if (!host || !URL.canParse(`http://${host}`) || [port, grpcPort].some((one) => one < 1 || one > 65_535)) {
     // The entry is not quoted, since it may be a URL with a password.
     const rule = "must be host[:port[:grpcPort]], with ports from 1 to 65535. Credentials go in options.auth";
     throw new MusterError("invalid_argument", `Entry ${index + 1} of options.servers ${rule}.`);
