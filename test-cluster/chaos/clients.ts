@@ -15,7 +15,7 @@ const BEAT_NOT_FOUND = 20404;
 type Call = (connection: GrpcClient) => Promise<unknown>;
 
 /** Starts at `nodes[first]`. Its calls resolve once a node has acknowledged them, and never if it is closed first. */
-export function createRoamingClient(nodes: NodeInfo[], first: number) {
+export function createRoamingClient(nodes: NodeInfo[], first: number, redoAfterMs = REDO_AFTER_MS) {
   /** The last call about each service, all of which a new connection repeats. */
   const calls = new Map<string, Call>();
   const unsent = new Set<Call>();
@@ -24,6 +24,7 @@ export function createRoamingClient(nodes: NodeInfo[], first: number) {
   let connection: GrpcClient | undefined;
   let closed = false;
   let isCurrent = false;
+  let redoAtMs = 0;
   let wake = () => {};
 
   function onPush({ body }: Push) {
@@ -31,7 +32,7 @@ export function createRoamingClient(nodes: NodeInfo[], first: number) {
     return "accept" as const;
   }
 
-  async function useNode(node: NodeInfo, redoAfterMs: number): Promise<void> {
+  async function useNode(node: NodeInfo): Promise<void> {
     let lost = false;
     function onLost(): void {
       lost = true;
@@ -39,7 +40,7 @@ export function createRoamingClient(nodes: NodeInfo[], first: number) {
     }
     using opened = await connectGrpc(node, { onPush, onLost });
     connection = opened;
-    await sleep(redoAfterMs);
+    await sleep(Math.max(0, redoAtMs - performance.now()));
     unsent.clear();
     for (const call of calls.values()) unsent.add(call);
     while (!lost && !closed) {
@@ -51,9 +52,10 @@ export function createRoamingClient(nodes: NodeInfo[], first: number) {
   }
 
   async function run(): Promise<void> {
-    for (let redoAfterMs = 0; !closed; redoAfterMs = REDO_AFTER_MS) {
+    while (!closed) {
       // Whatever went wrong, an SDK's answer is the next node.
-      await useNode(nodes[at % nodes.length], redoAfterMs).catch(() => {});
+      await useNode(nodes[at % nodes.length]).catch(() => {});
+      if (isCurrent) redoAtMs = performance.now() + redoAfterMs;
       isCurrent = false;
       at++;
       await sleep(RETRY_MS);

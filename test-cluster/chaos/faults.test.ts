@@ -14,8 +14,8 @@ vi.setConfig({ maxConcurrency: 6 });
 const AGREE_WITHIN_MS = 10_000;
 /** By then the providers are in every checkpoint. */
 const WARM_UP_MS = 6_000;
-/** The Python SDK takes 30 s to register again, so its orphans stay longer. */
-const PAST_PYTHON_ORPHANS_MS = 43_000;
+/** After a move, the Python SDK registers and subscribes again only on a timer. Until then no node can tell it anything. */
+const PYTHON_REDO_MS = 30_000;
 const PATIENCE = { timeoutMs: 90_000, intervalMs: 50 };
 
 /** The victim is the node with that index, or the one that the SDK has connected to. */
@@ -87,9 +87,12 @@ for (const { name, fault, variant } of runs) {
     const healedMs = performance.now();
     workload.stopChurn();
 
-    await eventually(() => workload.assertAgreement(healedMs), PATIENCE);
+    const sdkLagMs = variant === "python" ? PYTHON_REDO_MS : 0;
+    await eventually(() => workload.assertAgreement(healedMs, { withSdk: false }), PATIENCE);
     const agreeMs = performance.now() - healedMs;
-    await sleep(Math.max(0, (variant === "python" ? PAST_PYTHON_ORPHANS_MS : PAST_ORPHANS_MS) - agreeMs));
+    await eventually(() => workload.assertAgreement(healedMs), PATIENCE);
+    const sdkAgreesMs = performance.now() - healedMs;
+    await sleep(Math.max(0, PAST_ORPHANS_MS + sdkLagMs - sdkAgreesMs));
     await eventually(() => assertSettled(ledger.entries), PATIENCE);
     const goneMs = Math.max(...doomed.map(({ entry }) => entry.settledAtMs)) - startMs;
     const lastMs = performance.now();
@@ -98,9 +101,10 @@ for (const { name, fault, variant } of runs) {
     rows.push([name, `${ledger.listsChecked()}`, `${ledger.dropped.size}`, seconds(goneMs), seconds(agreeMs)]);
     expect([...ledger.dropped.values()], "live providers dropped").toEqual([]);
     expect([...ledger.revived.values()], "ended providers that came back").toEqual([]);
-    expect(agreeMs, "the time until all agree").toBeLessThanOrEqual(AGREE_WITHIN_MS);
+    expect(agreeMs, "the time until the nodes agree").toBeLessThanOrEqual(AGREE_WITHIN_MS);
+    expect(sdkAgreesMs, "the time until the SDK agrees").toBeLessThanOrEqual(AGREE_WITHIN_MS + sdkLagMs);
     const { deadGone } = fault;
     const limitMs = "afterStartMs" in deadGone ? deadGone.afterStartMs : healedMs - startMs + deadGone.afterHealingMs;
-    expect(goneMs, "the time until the dead are gone").toBeLessThanOrEqual(limitMs);
+    expect(goneMs, "the time until the dead are gone").toBeLessThanOrEqual(limitMs + sdkLagMs);
   });
 }

@@ -73,9 +73,10 @@ export const metricsOf = (node: { url: string }) => getV1(node, "/operator/metri
 
 /** The members among which a node shares out heartbeat clients, sorted. */
 export async function membersSeenBy(node: { url: string }): Promise<string[]> {
-  const members = new Set<string>();
-  for (let port = 1; port <= 80; port++) members.add(await ownerOf(node, { ip: "127.0.0.1", port }));
-  return [...members].sort();
+  const owners = await Promise.all(
+    Array.from({ length: 80 }, (_, at) => ownerOf(node, { ip: "127.0.0.1", port: at + 1 })),
+  );
+  return [...new Set(owners)].sort();
 }
 
 export function expectListed(nodes: { url: string }[], service: string, instances: Instance[], timeoutMs = 10_000) {

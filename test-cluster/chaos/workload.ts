@@ -9,12 +9,19 @@ import { createLedger, type Entry, type Hosts } from "./ledger.ts";
 
 export const SERVICE = "orders";
 
+const SDK_LISTENER = "the SDK's listener";
 const POLL_MS = 400;
 const POLL_TIMEOUT_MS = 2_000;
 const CHURN_MS = 1_000;
 /** So a provider that comes and goes lives for this many seconds. */
 const PASSING_MAX = 12;
-const CLIENTS = { gRPC: createRoamingClient, HTTP: createBeatingClient };
+/** Longer than it takes to find a node lost, so that such a provider depends on its orphan's grace. */
+const SLOW_REDO_MS = 10_000;
+const CLIENTS = {
+  gRPC: createRoamingClient,
+  "slow gRPC": (nodes: NodeInfo[], first: number) => createRoamingClient(nodes, first, SLOW_REDO_MS),
+  HTTP: createBeatingClient,
+};
 
 export type Workload = ReturnType<typeof startWorkload>;
 
@@ -116,7 +123,7 @@ export function startWorkload(nodes: NodeInfo[]) {
     populate(node: NodeInfo) {
       addSubscriber(node);
       for (let count = 0; count < 4; count++) addProvider("HTTP", node);
-      return [addProvider("gRPC", node), addProvider("gRPC", node)];
+      return [addProvider("gRPC", node), addProvider("slow gRPC", node)];
     },
 
     /** One provider of each kind whose record is this node's. */
@@ -142,20 +149,23 @@ export function startWorkload(nodes: NodeInfo[]) {
         checked = lists.length;
         return fresh;
       }
-      subscribers.push({ name: `the listener of ${driver.sdk}`, unchecked, latest });
+      subscribers.push({ name: SDK_LISTENER, unchecked, latest });
     },
 
     /** The addresses that a node's first subscriber holds. */
     heardBy: (node: NodeInfo) => round.views.get(`subscriber ${node.index}`)?.map(({ ip, port }) => `${ip}:${port}`),
 
     /** Throws unless a poll begun after `sinceMs` found one list everywhere, with every live provider in it. */
-    assertAgreement(sinceMs: number): void {
-      const lists = [...round.views].map(([name, hosts]) => [name, hosts && describeList(hosts)]);
+    assertAgreement(sinceMs: number, { withSdk = true } = {}): void {
+      const views = [...round.views].filter(([name]) => withSdk || name !== SDK_LISTENER);
+      const lists = views.map(([name, hosts]) => [name, hosts && describeList(hosts)]);
       const [[, first] = []] = lists;
       if (round.startedAtMs < sinceMs || lists.some(([, text]) => text === undefined || text !== first)) {
         throw new Error(`The lists differ:\n${lists.map((pair) => pair.join(": ")).join("\n")}`);
       }
-      assertSettled(ledger.entries.filter(({ state }) => state === "live"));
+      const healthy = first.split(", ");
+      const missing = ledger.entries.filter(({ state, address }) => state === "live" && !healthy.includes(address));
+      if (missing.length > 0) throw new Error(`Every list lacks ${JSON.stringify(missing)}`);
     },
 
     async stop(): Promise<void> {
