@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -6,8 +6,16 @@ import { promisify } from "node:util";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
+/** Where better-sqlite3 has no binary to download, each install would spend two minutes compiling the same files. */
+const COMPILER_CACHE = spawnSync("ccache", ["--version"]).status === 0 && {
+  CC: "ccache gcc",
+  CXX: "ccache g++",
+  CCACHE_NOHASHDIR: "1",
+};
+
 /** A user's shell: without this checkout's tools on the path, or what `npm run` and the test runner have set. */
 export const userEnv = {
+  ...COMPILER_CACHE,
   ...Object.fromEntries(
     Object.entries(process.env).filter(
       ([name]) => !/^(MUSTER_|NODE_ENV$|NODE_PATH$|npm_(package_|lifecycle_|config_local_prefix))/.test(name),
