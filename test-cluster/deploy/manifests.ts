@@ -1,0 +1,87 @@
+// Reads the files in deploy/ into what an engine would run.
+import { readdirSync, readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { parse, parseAllDocuments } from "yaml";
+import type { Container } from "./hosts.ts";
+
+export const deployPath = (name: string) => fileURLToPath(new URL(`../../deploy/${name}`, import.meta.url));
+const read = (name: string) => readFileSync(deployPath(name), "utf8");
+
+/** What the Dockerfile's last stage sets. */
+function readImage() {
+  const stage = read("Dockerfile")
+    .split(/^FROM /m)
+    .at(-1);
+  const argument = (instruction: string) => new RegExp(`^${instruction} (.*)`, "m").exec(stage)[1];
+  const pairs = argument("ENV").split(" ");
+  return {
+    entrypoint: JSON.parse(argument("ENTRYPOINT")),
+    command: JSON.parse(argument("CMD")),
+    env: Object.fromEntries(pairs.map((pair) => pair.split("="))),
+  };
+}
+
+/** Debian's PostgreSQL, set up from the variables that the official image reads. */
+function postgresImage() {
+  const script = `
+    initdb --username="$POSTGRES_USER" --pwfile="$POSTGRES_PASSWORD_FILE" --auth=scram-sha-256 --encoding=UTF8 --no-sync
+    echo "CREATE DATABASE $POSTGRES_DB" | postgres --single postgres
+    echo "host all all all scram-sha-256" >> "$PGDATA/pg_hba.conf"
+    exec postgres -c listen_addresses='*' -c unix_socket_directories=`;
+  const root = "/usr/lib/postgresql";
+  const version = Math.max(...readdirSync(root).map(Number));
+  const env = { PATH: `${root}/${version}/bin`, PGDATA: "/var/lib/postgresql/data" };
+  return { entrypoint: ["sh", "-ec"], command: [script], env };
+}
+
+export const readCompose = () => parse(read("docker-compose.yml"), { merge: true });
+
+export function composeContainer(name: string, service): Container {
+  const image = service.image?.startsWith("postgres:") ? postgresImage() : readImage();
+  const command = [...(service.entrypoint ?? image.entrypoint), ...(service.command ?? image.command)];
+  return {
+    name,
+    command: command.map((word) => word.replaceAll("$$", "$")),
+    env: { ...image.env, ...service.environment },
+    mounts: service.volumes.map((text) => {
+      const [volume, target, mode] = text.split(":");
+      return { volume, target, readOnly: mode === "ro" };
+    }),
+  };
+}
+
+/** The StatefulSet's pods under their stable names, given the content of the Secret. */
+export function readKubernetes(secret: Record<string, string>) {
+  const objects = parseAllDocuments(read("kubernetes.yaml")).map((document) => document.toJS());
+  const { metadata, spec } = objects.find(({ kind }) => kind === "StatefulSet");
+  const { containers, volumes } = spec.template.spec;
+  const [container] = containers;
+  const image = readImage();
+  const configMapOf = (volume: string) => volumes.find(({ name }) => name === volume)?.configMap.name;
+
+  function pod(ordinal: number): Container {
+    const podName = `${metadata.name}-${ordinal}`;
+    const env = { ...image.env };
+    for (const { name, value, valueFrom } of container.env) {
+      if (value !== undefined) env[name] = value.replace(/\$\((\w+)\)/g, (_, earlier) => env[earlier]);
+      else if (valueFrom.secretKeyRef) env[name] = secret[valueFrom.secretKeyRef.key];
+      else env[name] = { "metadata.name": podName }[valueFrom.fieldRef.fieldPath];
+    }
+    const mounts = container.volumeMounts.map(({ name, mountPath }) => ({
+      volume: configMapOf(name) ?? `${name}-${podName}`,
+      target: mountPath,
+      readOnly: configMapOf(name) !== undefined,
+    }));
+    return { name: `${podName}.${spec.serviceName}`, command: [...image.entrypoint, ...container.args], env, mounts };
+  }
+
+  const probes = [container.startupProbe, container.readinessProbe, container.livenessProbe];
+  return {
+    pods: Array.from({ length: spec.replicas }, (_, ordinal) => pod(ordinal)),
+    configMaps: objects.filter(({ kind }) => kind === "ConfigMap"),
+    probes: probes.map(({ httpGet: { path, port } }) => ({
+      path,
+      port: container.ports.find(({ name }) => name === port).containerPort,
+    })),
+  };
+}

@@ -1,0 +1,71 @@
+// Brings docker-compose.yml up on hosts of its own, uses it, and kills a node. deploy.test.ts starts this program.
+import assert from "node:assert/strict";
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Child } from "../harness/processes.ts";
+import { eventually } from "../harness/wait.ts";
+import { createHosts } from "./hosts.ts";
+import { discoverThrough, expectConfig, nodeAt, outlastOrphans, PATIENCE, publishConfig } from "./jobs.ts";
+import { composeContainer, readCompose } from "./manifests.ts";
+
+const [folder, musterPath] = process.argv.slice(2);
+const { services } = readCompose();
+const names = Object.keys(services);
+const hosts = await createHosts(folder, names, musterPath);
+const running = new Map<string, Child>();
+const containerOf = (name: string) => composeContainer(name, services[name]);
+const healthCheck = (name: string) => hosts.run(containerOf(name), services[name].healthcheck.test.slice(1)).exited;
+
+const CONDITIONS = {
+  service_completed_successfully: async (name) => assert.equal(await running.get(name).exited, 0, `${name} failed`),
+  service_healthy: (name) => eventually(async () => assert.equal(await healthCheck(name), 0, name), PATIENCE),
+};
+
+async function start(name: string): Promise<void> {
+  for (const [other, { condition }] of Object.entries(services[name].depends_on ?? {})) {
+    await CONDITIONS[condition](other);
+  }
+  running.set(name, hosts.run(containerOf(name)));
+}
+
+function readSecrets(): string[] {
+  return ["cluster-secret", "db-password"].map((name) => {
+    const path = join(hosts.volumePath("secrets"), name);
+    assert.equal(statSync(path).mode & 0o077, 0, `others may read ${name}`);
+    return readFileSync(path, "utf8").trim();
+  });
+}
+
+try {
+  for (const name of names) await start(name);
+  const musters = names.filter((name) => services[name].environment?.MUSTER_MEMBERS);
+  for (const name of musters) await CONDITIONS.service_healthy(name);
+  const nodes = musters.map((name, index) => nodeAt(hosts.addressOf(name), name, index));
+  const [victim] = musters;
+  const secrets = readSecrets();
+  assert.match(secrets.join(" "), /^([0-9a-f]{64}) (?!\1)[0-9a-f]{64}$/);
+
+  await publishConfig(nodes[0], "retries: 1");
+  await expectConfig(nodes, "retries: 1");
+  await discoverThrough(nodes, async () => {
+    await running.get(victim).kill("SIGKILL");
+    assert.notEqual(await healthCheck(victim), 0, "a dead node passes its health check");
+    await publishConfig(nodes[1], "retries: 2");
+    await outlastOrphans();
+    // A second `docker compose up` runs the one-shot service again.
+    await start("secrets");
+    await start(victim);
+    await CONDITIONS.service_healthy(victim);
+  });
+  await expectConfig(nodes, "retries: 2");
+  assert.deepEqual(readSecrets(), secrets);
+
+  for (const name of musters) assert.equal(await running.get(name).kill("SIGTERM"), 0, `the exit code of ${name}`);
+  for (const [name, child] of running) {
+    assert.ok(!secrets.some((secret) => child.output().includes(secret)), `${name} logged a secret`);
+  }
+} catch (error) {
+  for (const [name, child] of running) console.error(`${name}:\n${child.output()}`);
+  throw error;
+}
+process.exit(0);

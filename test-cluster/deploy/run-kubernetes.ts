@@ -1,0 +1,39 @@
+// Runs the pods of kubernetes.yaml on hosts of their own, and restarts one. deploy.test.ts starts this program.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { eventually } from "../harness/wait.ts";
+import { createHosts } from "./hosts.ts";
+import { discoverThrough, nodeAt, PATIENCE } from "./jobs.ts";
+import { readKubernetes } from "./manifests.ts";
+
+const [folder, musterPath] = process.argv.slice(2);
+const { pods, configMaps, probes } = readKubernetes({ "cluster-secret": randomUUID() });
+const names = pods.map(({ name }) => name);
+const hosts = await createHosts(folder, names, musterPath);
+for (const { metadata, data } of configMaps) {
+  for (const [file, text] of Object.entries(data)) writeFileSync(join(hosts.volumePath(metadata.name), file), text);
+}
+
+async function passesProbes(name: string): Promise<void> {
+  for (const { port, path } of probes) {
+    const url = `http://${hosts.addressOf(name)}:${port}${path}`;
+    await eventually(async () => assert.equal((await fetch(url)).status, 200, url), PATIENCE);
+  }
+}
+
+const running = pods.map((pod) => hosts.run(pod));
+try {
+  for (const name of names) await passesProbes(name);
+  const nodes = names.map((name, index) => nodeAt(hosts.addressOf(name), name, index));
+  await discoverThrough(nodes, async () => {
+    assert.equal(await running[0].kill("SIGTERM"), 0);
+    running[0] = hosts.run(pods[0]);
+    await passesProbes(names[0]);
+  });
+} catch (error) {
+  for (const [at, child] of running.entries()) console.error(`${names[at]}:\n${child.output()}`);
+  throw error;
+}
+process.exit(0);
