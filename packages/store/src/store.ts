@@ -6,7 +6,7 @@ import type { Entry } from "./entry.ts";
 import { DatabaseError, UnusableStore } from "./errors.ts";
 import { createFollower, type Follower } from "./follower.ts";
 import { FOLLOW_INTERVAL_MS, UPKEEP_INTERVAL_MS } from "./limits.ts";
-import { createDatabase, type Database } from "./sql/database.ts";
+import type { Database } from "./sql/database.ts";
 import { createHistory, prune } from "./sql/history.ts";
 import { type Transaction, transact } from "./sql/transaction.ts";
 import { parseDatabaseUrl } from "./sql/url.ts";
@@ -129,6 +129,8 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
       if (url === undefined) return;
       const parsed = parseDatabaseUrl(url);
       await dump.load();
+      // Kysely is slow to load, and a node without a store has no use for it.
+      const { createDatabase } = await import("./sql/database.ts");
       const database = await createDatabase(parsed);
       const { setAside: onAnotherStore, onAdvanced } = dump;
       const follower = createFollower({ database, cache, clock, log, onAnotherStore, onAdvanced });

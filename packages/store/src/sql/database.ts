@@ -1,7 +1,8 @@
 import { Kysely } from "kysely";
 import type { Engine } from "./engine.ts";
 import { createLine } from "./line.ts";
-import { migrate, type Tables } from "./schema.ts";
+import { migrate } from "./migrations.ts";
+import type { Tables } from "./schema.ts";
 import type { DatabaseUrl } from "./url.ts";
 
 export type Database = Awaited<ReturnType<typeof createDatabase>>;
