@@ -124,6 +124,9 @@ async function measureStart(node: ClusterNode, source: string): Promise<Figure[]
   const startMs = performance.now();
   await node.start();
   const readyMs = performance.now() - startMs;
+  // The user and system time of all its threads, in hundredths of a second.
+  const ticks = (await readFile(`/proc/${node.pid}/stat`, "utf8")).split(") ")[1]?.split(" ").slice(11, 13) ?? [];
+  const cpuMs = 10 * (Number(ticks[0]) + Number(ticks[1]));
   for (let at = 0; at < CONFIGS; at += 97) assert.equal(await read(node, `config-${at}.yaml`), contentOf(at));
   // Once this change is in the dump, so is everything before it.
   await publish(node, source, "1");
@@ -133,6 +136,7 @@ async function measureStart(node: ClusterNode, source: string): Promise<Figure[]
   await node.kill("SIGTERM");
   return [
     { label: `ready, from the ${source}`, value: readyMs, unit: "ms", target: { atMost: 10_000 } },
+    { label: `CPU until then, from the ${source}`, value: cpuMs, unit: "ms" },
     { label: `peak memory, from the ${source}`, value: peakKib / 1024, unit: "MiB", target: { atMost: 500 } },
   ];
 }

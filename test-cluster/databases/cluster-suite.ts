@@ -102,6 +102,15 @@ export function clusterSuite(createDatabase: () => Promise<TestDatabase>): void 
       await everywhere("skewed", "from the slow clock");
     });
 
+    test("a write does not wait out the 2 s of its notice to a paused peer", async () => {
+      const [a, , c] = nodes;
+      c.signal("SIGSTOP");
+      const startMs = performance.now();
+      await publish(a, "paused", "1").finally(() => c.signal("SIGCONT"));
+      expect(performance.now() - startMs).toBeLessThan(2_000);
+      await everywhere("paused", "1");
+    });
+
     test("C1: when a node dies before its notices, its peers' listeners hear within 2 s", async () => {
       const [a, b, c] = nodes;
       for (const name of ["edited", "deleted"]) await publish(b, name, "1");
