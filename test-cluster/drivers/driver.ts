@@ -25,6 +25,7 @@ export interface Instance {
 export type NewInstance = Partial<Instance> & { port: number };
 export type Driver = Awaited<ReturnType<typeof startDriver>>;
 
+type ServiceEvent = Record<"namespace" | "groupName" | "serviceName" | "changeType" | "syncType", string>;
 type InGroup = { group?: string };
 type FuzzyEvent = Record<"namespace" | "group" | "dataId" | "changedType" | "syncType", string>;
 type Filter = InGroup & { clusters?: string[] };
@@ -73,6 +74,16 @@ export async function startDriver(sdk: Sdk, options: DriverOptions) {
       const subscription = { listener, service, group, clusters };
       await call("subscribe", subscription);
       return { lists, latest: () => lists.at(-1), unsubscribe: () => call("unsubscribe", subscription) };
+    },
+
+    /** Java 3 only. `keys` are the services that matched at first, and `events` grows with each that comes or goes. */
+    async fuzzyWatchServices(service: string, { group = DEFAULT_GROUP }: InGroup = {}) {
+      const events: ServiceEvent[] = [];
+      const listener = addListener((event: ServiceEvent) => events.push(event));
+      return {
+        keys: (await call<{ data: string[] }>("fuzzyWatchServices", { listener, service, group })).data,
+        events,
+      };
     },
 
     /** Sorted by address. Go has no plain query: it subscribes, and from then on answers from its cache. */

@@ -6,23 +6,27 @@ export const CACHE_DIR = fileURLToPath(new URL("../../.cache/drivers", import.me
 
 export type Command = [program: string, ...args: string[]];
 
-export interface Recipe {
-  /** The folder beside this file that is copied into the build folder. */
+export interface Build {
+  /** The folder, relative to this file, that is copied into the build folder. */
   source: string;
   /** Each probe must succeed. What it prints is one of the build's inputs. */
   tools: { probe: Command; install: string }[];
   /** Run in order, in the build folder. */
   steps: Command[];
   env?: Record<string, string>;
+}
+
+interface Recipe extends Build {
   launch(buildDir: string, runDir: string): Command;
 }
 
 const LIGHT_JVM = ["-Xshare:auto", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"];
 
-const java = (version: string): Recipe => ({
-  source: "java",
+/** Resolves the class path of the folder's pom.xml into lib/, and compiles one source file against it. */
+export const javaBuild = (source: string, file: string, ...mavenFlags: string[]): Build => ({
+  source,
   tools: [
-    { probe: ["javac", "--version"], install: "a JDK, 11 or later (Debian: default-jdk-headless)" },
+    { probe: ["javac", "--version"], install: "a JDK, 17 or later (Debian: default-jdk-headless)" },
     { probe: ["mvn", "--batch-mode", "--quiet", "--version"], install: "Maven (Debian: maven)" },
   ],
   steps: [
@@ -31,24 +35,32 @@ const java = (version: string): Recipe => ({
       "--batch-mode",
       "--quiet",
       `-Dmaven.repo.local=${join(CACHE_DIR, "maven")}`,
-      `-Dnacos.version=${version}`,
-      "dependency:copy-dependencies",
+      "-DoutputDirectory=lib",
+      ...mavenFlags,
+      "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
     ],
-    ["javac", ...LIGHT_JVM.map((flag) => `-J${flag}`), "-proc:none", "-cp", "lib/*", "Driver.java"],
+    ["javac", ...LIGHT_JVM.map((flag) => `-J${flag}`), "-proc:none", "-cp", "lib/*", "-d", "classes", file],
   ],
-  launch: (buildDir, runDir) => [
-    "java",
-    ...LIGHT_JVM,
-    "-Xmx256m",
-    // The SDK keeps its logs and snapshots under user.home, which the JVM does not take from HOME.
-    `-Duser.home=${runDir}`,
-    `-Djava.io.tmpdir=${runDir}`,
-    "-Dcom.alibaba.nacos.client.local.ip=127.0.0.1",
-    "-Dorg.slf4j.simpleLogger.showDateTime=true",
-    "-cp",
-    `${buildDir}:${buildDir}/lib/*`,
-    "Driver",
-  ],
+  env: { MAVEN_OPTS: [process.env.MAVEN_OPTS ?? "", ...LIGHT_JVM].join(" ") },
+});
+
+/** More flags and the main class follow. */
+export const javaLaunch = (buildDir: string, runDir: string): Command => [
+  "java",
+  ...LIGHT_JVM,
+  "-Xmx256m",
+  // The SDK keeps its logs and snapshots under user.home, which the JVM does not take from HOME.
+  `-Duser.home=${runDir}`,
+  `-Djava.io.tmpdir=${runDir}`,
+  "-Dcom.alibaba.nacos.client.local.ip=127.0.0.1",
+  "-Dorg.slf4j.simpleLogger.showDateTime=true",
+  "-cp",
+  `${buildDir}/classes:${buildDir}/lib/*`,
+];
+
+const java = (version: string): Recipe => ({
+  ...javaBuild("java", "Driver.java", `-Dnacos.version=${version}`),
+  launch: (buildDir, runDir) => [...javaLaunch(buildDir, runDir), "Driver"],
 });
 
 const go: Recipe = {
@@ -98,7 +110,18 @@ const npm: Recipe = {
   launch: (buildDir) => [process.execPath, join(buildDir, "driver.js")],
 };
 
-/** The other versions are pinned in go/go.mod, python/requirements.txt and npm/package.json. */
-export const RECIPES = { java1: java("1.4.8"), java2: java("2.5.1"), java3: java("3.2.1"), go, python, npm };
+const rust: Recipe = {
+  source: "rust",
+  tools: [{ probe: ["cargo", "--version"], install: "Rust 1.88 or later, with Cargo (Debian: rustup)" }],
+  steps: [
+    ["cargo", "build", "--quiet", "--locked"],
+    ["cp", join(CACHE_DIR, "cargo/debug/driver"), "driver"],
+  ],
+  env: { CARGO_TARGET_DIR: join(CACHE_DIR, "cargo") },
+  launch: (buildDir) => [join(buildDir, "driver")],
+};
+
+/** The other versions are pinned in go/go.mod, python/requirements.txt, npm/package.json and rust/Cargo.toml. */
+export const RECIPES = { java1: java("1.4.8"), java2: java("2.5.1"), java3: java("3.2.1"), go, python, npm, rust };
 
 export type Sdk = keyof typeof RECIPES;

@@ -95,6 +95,8 @@ public final class Driver {
       case "unsubscribe":
         naming.unsubscribe(service, group, clusters, listeners.remove(listener));
         return null;
+      case "fuzzyWatchServices":
+        return fuzzyWatch(NamingService.class, naming, "fuzzyWatchWithServiceKeys", service, group, listener);
       case "listInstances":
         return describe(naming.getAllInstances(service, group, clusters, false));
       case "listServices":
@@ -116,7 +118,7 @@ public final class Driver {
         });
         return null;
       case "fuzzyWatchConfig":
-        return fuzzyWatch(dataId, group, listener);
+        return fuzzyWatch(ConfigService.class, config(), "fuzzyWatchWithGroupKeys", dataId, group, listener);
       default:
         throw new IllegalArgumentException("unknown command " + op);
     }
@@ -136,8 +138,9 @@ public final class Driver {
   }
 
   /** By reflection, because only 3.x has the method and its types. */
-  private Object fuzzyWatch(String dataId, String group, int listener) throws Exception {
-    Class<?> type = Class.forName("com.alibaba.nacos.api.config.listener.FuzzyWatchEventWatcher");
+  private Object fuzzyWatch(Class<?> api, Object client, String call, String name, String group, int listener)
+      throws Exception {
+    Class<?> type = Class.forName(api.getPackageName() + ".listener.FuzzyWatchEventWatcher");
     Object identity = new Object();
     InvocationHandler handler = (proxy, method, args) -> {
       if (method.getDeclaringClass() == Object.class) {
@@ -147,9 +150,7 @@ public final class Driver {
       return null;
     };
     Object watcher = Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, handler);
-    Object keys = ConfigService.class
-        .getMethod("fuzzyWatchWithGroupKeys", String.class, String.class, type)
-        .invoke(config(), dataId, group, watcher);
+    Object keys = api.getMethod(call, String.class, String.class, type).invoke(client, name, group, watcher);
     return ((Future<?>) keys).get(FIRST_KEYS_TIMEOUT_MS, TimeUnit.MILLISECONDS);
   }
 
