@@ -122,6 +122,9 @@ test.concurrent("Rust registers, subscribes and reads a config", async (context)
   await config.publish('name = "größer"');
   await eventually(async () => expect(await consumer.getConfig("crates.toml")).toBe('name = "größer"'));
   const { latest } = await consumer.listenConfig("crates.toml");
+  // The SDK sends its listen later and ignores the reply, so it would learn of a change before that only in 60 s.
+  const listeners = `${b.url}/nacos/v1/cs/configs/listener?dataId=crates.toml&group=DEFAULT_GROUP`;
+  await eventually(async () => expect(await fetchText(listeners)).toContain("127.0.0.1"), SLOW);
   await config.publish('name = "next"');
   await eventually(() => expect(latest()).toBe('name = "next"'), SLOW);
 });
