@@ -12,6 +12,7 @@ import { createNaming } from "../../packages/server/src/naming/naming.ts";
 import { createSystemClock } from "../../packages/server/src/system-clock.ts";
 import { cluster, ORDERS, times } from "./scenario.ts";
 
+const options = { host: "127.0.0.1", udpPush: "source", limits: { maxMetadataLength: 1024 } };
 const log = pino({ level: "silent" });
 
 async function clusterWithStore() {
@@ -23,9 +24,7 @@ async function clusterWithStore() {
   const stores = scene.world.hosts.map(({ id }) =>
     createStore({ url, dumpPath: join(folder, id), historyDays: 1, clock, log, announce }),
   );
-  const namings = scene.world.hosts.map(({ node }, at) =>
-    createNaming({ node, store: stores[at], host: "127.0.0.1", udpPush: "source", log }),
-  );
+  const namings = scene.world.hosts.map(({ node }, at) => createNaming({ node, store: stores[at], options, log }));
   onTestFinished(async () => {
     for (const { udp } of namings) udp.close();
     await Promise.all(stores.map((store) => store.close()));

@@ -9,7 +9,6 @@ import { readTextFile } from "./text-file.ts";
 /** Checks the settings against each other, and fills in the defaults that depend on other settings. */
 export async function toServerOptions(settings: Settings, origins: Origins): Promise<ServerOptions> {
   const { host, port, clusterSecret } = settings;
-  checkAuth(settings, origins);
 
   const self = parseEntry(settings.advertise ?? joinHostPort(host, port), port, origins.advertise);
   const entries = await loadMembers(settings, origins);
@@ -31,6 +30,23 @@ export async function toServerOptions(settings: Settings, origins: Origins): Pro
     db: settings.db,
     historyDays: settings.historyDays,
     udpPush: settings.udpPush,
+    probeLinkLocal: settings.probeLinkLocal === "on",
+    auth: authOptions(settings, origins, entries.length > 0),
+    tls: tlsOptions(settings),
+    trustedProxies: settings.trustedProxies ?? [],
+    allowedHosts: settings.allowedHosts ?? [],
+    onLoopback: isLoopback(host),
+    limits: {
+      maxMessageBytes: settings.maxMessageBytes,
+      maxBodyBytes: settings.maxBodyBytes,
+      maxNesting: settings.maxNesting,
+      maxMetadataLength: settings.maxMetadataLength,
+      maxInstancesPerClient: settings.maxInstancesPerClient,
+      maxSubscriptionsPerClient: settings.maxSubscriptionsPerClient,
+      maxConnections: settings.maxConnections,
+      maxPolls: settings.maxPolls,
+      maxCallsPerSecond: settings.maxCallsPerSecond,
+    },
   };
   checkPorts(options, origins);
   checkClusterSecret(options);
@@ -47,13 +63,30 @@ export function checkClusterSecret({ host, members, clusterSecret }: ServerOptio
   throw new CommandError(`${cause}, so the cluster needs a secret. ${fix}`);
 }
 
-function checkAuth({ auth, host }: Settings, origins: Origins): void {
-  if (auth === "off" || (auth === undefined && isLoopback(host))) return;
-  const cause = auth
-    ? `Auth is on (from ${origins.auth})`
-    : `Auth is on by default because the host ${host} (from ${origins.host}) is not loopback`;
-  const fix = "Pass --auth off to let anyone who reaches this node read and change the registry.";
-  throw new CommandError(`${cause}, but this version has no accounts. ${fix}`);
+function showPassword(user: string, password: string): void {
+  process.stderr.write(`Created the account ${user} with the password ${password}\nIt is not shown again.\n`);
+}
+
+function authOptions(settings: Settings, origins: Origins, hasMembers: boolean): ServerOptions["auth"] {
+  const { auth, host, db, adminPassword, tokenTtl } = settings;
+  const enabled = auth === undefined ? !isLoopback(host) : auth === "on";
+  if (enabled && hasMembers && db === undefined) {
+    const cause = auth
+      ? `Auth is on (from ${origins.auth})`
+      : `Auth is on by default because the host ${host} (from ${origins.host}) is not loopback`;
+    const fix = "Give every node the same --db, or pass --auth off to let anyone who reaches them change the registry.";
+    throw new CommandError(`${cause}, but a cluster keeps its accounts in a database. ${fix}`);
+  }
+  return { enabled, adminPassword, tokenTtlSeconds: tokenTtl, showPassword };
+}
+
+function tlsOptions({ tlsCert, tlsKey, tlsCa, tlsClientCerts }: Settings): ServerOptions["tls"] {
+  const requireClientCerts = tlsClientCerts === "on";
+  if (!tlsCert && !tlsKey && !tlsCa && !requireClientCerts) return undefined;
+  if (!tlsCert || !tlsKey) throw new CommandError("TLS needs both --tls-cert and --tls-key.");
+  // The system's authorities would sign a certificate for anyone.
+  if (requireClientCerts && !tlsCa) throw new CommandError("--tls-client-certs on needs --tls-ca, which signs them.");
+  return { certFile: resolve(tlsCert), keyFile: resolve(tlsKey), caFile: tlsCa && resolve(tlsCa), requireClientCerts };
 }
 
 async function loadMembers({ members, membersFile, port }: Settings, origins: Origins): Promise<MemberEntry[]> {

@@ -29,6 +29,13 @@ describe("sources", () => {
       advertise: "127.0.0.1:8848",
       members: [],
       dataDir: resolve("muster-data"),
+      udpPush: "source",
+      probeLinkLocal: false,
+      auth: { enabled: false, tokenTtlSeconds: 18_000, showPassword: expect.any(Function) },
+      trustedProxies: [],
+      allowedHosts: [],
+      onLoopback: true,
+      limits: expect.objectContaining({ maxMetadataLength: 32 * 1024, maxPolls: 20_000 }),
     });
   });
 
@@ -140,8 +147,15 @@ describe("rules across settings", () => {
   });
 
   test.each([
-    [{ auth: "on" }, /Auth is on \(from --auth\), but this version has no accounts/],
-    [{ host: "0.0.0.0" }, /on by default because the host 0.0.0.0 .* Pass --auth off/],
+    [
+      { auth: "on", members: "127.0.0.1" },
+      /Auth is on \(from --auth\), but a cluster keeps its accounts in a database/,
+    ],
+    [{ host: "0.0.0.0", members: "0.0.0.0" }, /on by default because the host 0.0.0.0 .* --db, or pass --auth off/],
+    [{ tlsCert: "a.pem" }, /both --tls-cert and --tls-key/],
+    [{ tlsCert: "a.pem", tlsKey: "a.key", tlsClientCerts: "on" }, /needs --tls-ca/],
+    [{ trustedProxies: "127.0.0.1, proxy" }, /trusted-proxies .* addresses and subnets/],
+    [{ maxPolls: "0" }, /max-polls .* from 1 to/],
     [{ members: "127.0.0.1:8850" }, /127.0.0.1:8848, is not among the members .* --advertise/],
     [{ members: "127.0.0.1,b" }, /Member b:8848 is not on loopback, so the cluster needs a secret/],
     [{ members: "localhost", advertise: "localhost", host: "::", auth: "off" }, /listens on ::.* needs a secret/],

@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { GRPC_PORT_OFFSET, Host, PEER_PORT_OFFSET, Port } from "./address.ts";
@@ -28,6 +29,28 @@ const oneOf = <const T extends string[]>(...words: T) =>
     .toLowerCase()
     .pipe(z.enum(words, `use one of ${words.join(", ")}`));
 
+const wholeNumber = (max: number) =>
+  z
+    .string()
+    .refine((text) => /^[1-9]\d*$/.test(text) && Number(text) <= max, `use a whole number from 1 to ${max}`)
+    .transform(Number);
+const limit = (help: string, fallback: number, max = 2 ** 30) => ({
+  value: "number",
+  help,
+  schema: wholeNumber(max),
+  fallback: String(fallback),
+});
+const listOf = (isItem: (text: string) => boolean, rule: string) =>
+  z
+    .string()
+    .transform((text) => text.split(/[\s,]+/).filter(Boolean))
+    .refine((items) => items.every(isItem), rule);
+
+function isSubnet(text: string): boolean {
+  const [, address = "", bits = "1"] = /^([^/]*)(?:\/(\d+))?$/.exec(text) ?? [];
+  return isIP(address) !== 0 && Number(bits) >= 1 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
+}
+
 /** Each entry gives a flag (`--data-dir`), a variable (`MUSTER_DATA_DIR`) and a config key (`data-dir`). */
 const SETTINGS = {
   host: { value: "address", help: "address to listen on", schema: Host, fallback: "127.0.0.1" },
@@ -55,16 +78,13 @@ const SETTINGS = {
   historyDays: {
     value: "days",
     help: "how long the history of configs is kept",
-    schema: z
-      .string()
-      .regex(/^[1-9]\d{0,4}$/, "use a whole number from 1 to 99999")
-      .transform(Number),
+    schema: wholeNumber(99_999),
     fallback: "30",
   },
   udpPush: {
     value: "source|any|off",
     help: "where UDP pushes to 1.x SDKs may go: to the request's source, to any address that it names, or nowhere",
-    schema: z.enum(["source", "any", "off"], "use source, any or off"),
+    schema: oneOf("source", "any", "off"),
     fallback: "source",
   },
   clusterSecret: {
@@ -78,6 +98,57 @@ const SETTINGS = {
     help: "whether clients must log in (default: off on loopback, otherwise on)",
     schema: oneOf("on", "off"),
   },
+  adminPassword: {
+    value: "password",
+    help: "the first password of the account nacos (default: one is generated and shown once)",
+    schema: Text.refine((text) => Buffer.byteLength(text) <= 72, "use at most 72 bytes"),
+    secret: true,
+  },
+  tokenTtl: { value: "seconds", help: "how long a login lasts", schema: wholeNumber(31_536_000), fallback: "18000" },
+  tlsCert: {
+    value: "file",
+    help: "a PEM certificate chain, which turns TLS on for all ports; reread on change",
+    schema: Text,
+    path: true,
+  },
+  tlsKey: { value: "file", help: "its PEM private key", schema: Text, path: true },
+  tlsCa: {
+    value: "file",
+    help: "the authorities of peers' and clients' certificates (default: the system's)",
+    schema: Text,
+    path: true,
+  },
+  tlsClientCerts: {
+    value: "on|off",
+    help: "whether every caller must show a certificate from --tls-ca",
+    schema: oneOf("on", "off"),
+    fallback: "off",
+  },
+  trustedProxies: {
+    value: "list",
+    help: "addresses and subnets whose X-Forwarded-For counts",
+    schema: listOf(isSubnet, "use addresses and subnets, such as 127.0.0.1,10.1.0.0/16"),
+  },
+  allowedHosts: {
+    value: "list",
+    help: "with auth off, further names by which clients reach this node",
+    schema: listOf((text) => /^[\w.-]+$/.test(text), "use host names, without ports"),
+  },
+  probeLinkLocal: {
+    value: "on|off",
+    help: "whether health checks may probe link-local addresses",
+    schema: oneOf("on", "off"),
+    fallback: "off",
+  },
+  maxMessageBytes: limit("size of a gRPC message", 32 * 1024 * 1024),
+  maxBodyBytes: limit("size of an HTTP body, but for configs, archives and long polls", 2 * 1024 * 1024),
+  maxNesting: limit("depth of the JSON in a gRPC message", 32),
+  maxMetadataLength: limit("characters in an instance's or a service's metadata", 32 * 1024, 1024 * 1024),
+  maxInstancesPerClient: limit("instances that one client registers", 50_000),
+  maxSubscriptionsPerClient: limit("services that one connection subscribes to", 20_000),
+  maxConnections: limit("connections to the HTTP port, and to the gRPC port", 50_000),
+  maxPolls: limit("long polls held at once", 20_000),
+  maxCallsPerSecond: limit("calls of one gRPC connection, or of one address over HTTP", 10_000),
   logLevel: {
     value: "level",
     help: "trace, debug, info, warn, error, fatal or silent",

@@ -5,6 +5,8 @@ export const ERROR_CODES = [
   "not_found",
   "unavailable",
   "unimplemented",
+  "forbidden",
+  "overloaded",
 ] as const;
 export type ErrorCode = (typeof ERROR_CODES)[number];
 

@@ -4,13 +4,13 @@ import { z } from "zod";
 export const DEFAULT_NAMESPACE = "public";
 export const DEFAULT_GROUP = "DEFAULT_GROUP";
 export const DEFAULT_CLUSTER = "DEFAULT";
-/** Counted over keys and values. Dubbo's records outgrow Nacos's 1,024. */
-export const METADATA_LENGTH_MAX = 32 * 1024;
+/** Counted over keys and values. No node takes more, and `--max-metadata-length` is usually far less. */
+export const METADATA_LENGTH_MAX = 1024 * 1024;
 
 const text = (max: number) =>
   z
     .string({ error: (issue) => (issue.input == null ? "is required" : "must be text") })
-    .max(max, `must be at most ${max} characters long`);
+    .max(max, { error: `must be at most ${max} characters long`, abort: true });
 
 const named = (max: number, pattern: RegExp, rule: string, fallback: string) =>
   text(max)

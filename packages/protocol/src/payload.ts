@@ -1,3 +1,4 @@
+import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
 import { Payload } from "./gen/nacos.ts";
 
 /** The `errorCode` of a failed response. */
@@ -5,6 +6,7 @@ export const ERROR_CODES = {
   unregistered: 301,
   noHandler: 302,
   invalidParam: 400,
+  forbidden: 403,
   failure: 500,
   unimplemented: 501,
   badRequest: 502,
@@ -17,8 +19,51 @@ export function encodePayload(type: string, json: string, headers: Record<string
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
-/** The payload's JSON object. Throws a `SyntaxError` that does not quote the body, which may hold credentials. */
-export function readBody(payload: Payload): Record<string, unknown> {
+const METADATA_FIELD = 2;
+const METADATA_BYTES_MAX = 64 * 1024;
+/** Parsed, a message of tiny values takes twenty times its size. */
+const JSON_VALUES_MAX = 1_000_000;
+
+/** `Payload.decode`, for bytes from a stranger. */
+export function decodePayload(bytes: Buffer): Payload {
+  let metadataBytes = 0;
+  for (const reader = new BinaryReader(bytes); bytes.length > METADATA_BYTES_MAX && reader.pos < reader.len; ) {
+    const [field, wireType] = reader.tag();
+    if (wireType === WireType.StartGroup) throw new RangeError("The payload holds a protobuf group.");
+    const skipped = reader.skip(wireType).length;
+    if (field === METADATA_FIELD) metadataBytes += skipped;
+    if (metadataBytes > METADATA_BYTES_MAX)
+      throw new RangeError(`The headers are over the limit of ${METADATA_BYTES_MAX} bytes.`);
+  }
+  return Payload.decode(bytes);
+}
+
+const [QUOTE, BACKSLASH, COMMA, ...BRACKETS] = Buffer.from('"\\,{[}]');
+
+/** Runs before the parser, which would first build all of it. */
+function checkShape(json: Buffer, nestingMax: number): void {
+  let [depth, values] = [0, 0];
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at] as number;
+    if (byte === QUOTE) {
+      for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
+    } else if (byte === COMMA) {
+      if (++values > JSON_VALUES_MAX) throw new RangeError(`The body holds over ${JSON_VALUES_MAX} values.`);
+    } else if (byte === BRACKETS[0] || byte === BRACKETS[1]) {
+      values++;
+      if (++depth > nestingMax) throw new RangeError(`The body is nested over ${nestingMax} levels deep.`);
+    } else if (byte === BRACKETS[2] || byte === BRACKETS[3]) {
+      depth--;
+    }
+  }
+}
+
+/**
+ * The payload's JSON object. With `nestingMax`, it is first checked as a stranger's. No error quotes the body, which
+ * may hold credentials.
+ */
+export function readBody(payload: Payload, nestingMax?: number): Record<string, unknown> {
+  if (nestingMax !== undefined && payload.body) checkShape(payload.body.value, nestingMax);
   let body: unknown;
   try {
     body = JSON.parse(payload.body?.value.toString() ?? "");

@@ -19,14 +19,15 @@ interface Parts {
   node: Node;
   config: ConfigService;
   peers: PeerClient;
+  pollsMax: number;
   log: Logger;
 }
 
 /** Adds the config routes to `http`, and gives what the gRPC and peer ports must serve. */
-export function addConfigApi({ http, node, config, peers, log }: Parts) {
+export function addConfigApi({ http, node, config, peers, pollsMax, log }: Parts) {
   const listeners = createListeners(config);
   const census = createCensus(node, listeners, peers);
-  const polls = createLongPolls(listeners);
+  const polls = createLongPolls(listeners, pollsMax);
   const calls = createConfigCalls(config, census.take);
   addConfigV1(http, config, calls, polls, log);
   addConfigV2(http, config, calls, log);
@@ -36,7 +37,7 @@ export function addConfigApi({ http, node, config, peers, log }: Parts) {
   return {
     handlers: configHandlers(node, config, listeners),
     peerRoutes: census.peerRoutes,
-    /** Call it as a shutdown begins, so that polling clients move on at once. */
+    /** Makes polling clients ask again at once: as a shutdown begins, or when permissions have changed. */
     releasePolls: polls.releaseAll,
   };
 }

@@ -30,9 +30,7 @@ export async function drain(node: Node, grpc: GrpcServer): Promise<void> {
   for (const [at, session] of sessions.entries()) {
     const waitMs = startedAtMs + at * stepMs - performance.now();
     if (waitMs >= 1) await sleep(waitMs);
-    const reason = "This node is shutting down.";
-    if (session.connection) node.connections.dismiss(session.connection, reason);
-    else session.close(reason);
+    grpc.dismiss(session, "This node is shutting down.");
   }
   await until(() => grpc.sessions().length === 0 && node.isFlushed());
 

@@ -1,4 +1,7 @@
+import type { AuthOptions } from "./access/auth.ts";
+import type { Limits } from "./limits.ts";
 import type { UdpPolicy } from "./naming/udp-push.ts";
+import type { TlsOptions } from "./tls.ts";
 
 /** One entry of the members list. */
 export interface Member {
@@ -25,6 +28,16 @@ export interface ServerOptions {
   db: string | undefined;
   historyDays: number;
   udpPush: UdpPolicy;
+  probeLinkLocal: boolean;
+  auth: AuthOptions;
+  tls: TlsOptions | undefined;
+  /** Addresses and subnets whose `X-Forwarded-For` counts. */
+  trustedProxies: string[];
+  /** Names by which clients reach this node, besides the members'. They matter only with auth off. */
+  allowedHosts: string[];
+  /** `host` is reachable only from this machine. */
+  onLoopback: boolean;
+  limits: Limits;
 }
 
 export interface RunningServer {

@@ -4,12 +4,14 @@ import { join } from "node:path";
 import { createNode } from "@muster/core";
 import { createStore, UnusableStore } from "@muster/store";
 import type { Logger } from "pino";
+import { createAuth } from "./access/auth.ts";
 import { createConfigService } from "./config/service.ts";
 import { addConfigApi } from "./config-api.ts";
 import { openDataFolder } from "./data/data-folder.ts";
 import { drain } from "./drain.ts";
 import { createGrpcServer } from "./grpc/grpc-server.ts";
 import { namingHandlers } from "./grpc/naming-handlers.ts";
+import { addAccountRoutes } from "./http/account-routes.ts";
 import { addClusterRoutes } from "./http/cluster-routes.ts";
 import { createHttpServer } from "./http/http-server.ts";
 import { addNamingRoutes } from "./http/naming/routes.ts";
@@ -22,14 +24,16 @@ import { createPeerClient } from "./peers/peer-client.ts";
 import { createPeerServer } from "./peers/peer-server.ts";
 import { createAnnouncer, storeRoutes } from "./peers/store-link.ts";
 import { createSystemClock } from "./system-clock.ts";
+import { loadTls } from "./tls.ts";
 
 const BOOT_IDS = 2 ** 48 - 1;
 
 /** The composition root: starts one node, and resolves once its HTTP and peer ports listen. */
 export async function startServer(options: ServerOptions, log: Logger): Promise<RunningServer> {
-  const { host, advertise, clusterSecret, dataDir, historyDays } = options;
-  const folder = await openDataFolder(dataDir, log);
+  const { host, advertise, clusterSecret, dataDir, historyDays, limits, trustedProxies, onLoopback } = options;
   const clock = createSystemClock();
+  const tls = options.tls && (await loadTls(options.tls, clock, log));
+  const folder = await openDataFolder(dataDir, log);
   const store = createStore({
     url: options.db ?? (options.members.length === 0 ? `sqlite:${join(dataDir, "muster.db")}` : undefined),
     dumpPath: join(dataDir, "dump"),
@@ -38,7 +42,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     log,
     announce: (seq) => announce(seq),
   });
-  const peers = createPeerClient(clusterSecret, store.id, log);
+  const peers = createPeerClient(clusterSecret, store.id, tls, log);
   let onServing = () => {};
   const caughtUp = new Promise<void>((resolve) => {
     onServing = resolve;
@@ -59,20 +63,35 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   const pauseGate = createPauseGate(node);
   const abilities = { supportPersistentInstanceByGrpc: true, fuzzyWatch: true, lock: false, mcp: false };
   const isServing = () => grpc.listener.listening;
-  const naming = createNaming({ node, store, peers, host, udpPush: options.udpPush, log });
-  const http = createHttpServer({ node, isServing, pauseGate, log });
-  addNamingRoutes(http, naming, log);
-  addClusterRoutes(http, { node, store, isServing, log });
-  const configApi = addConfigApi({ http, node, config: createConfigService(store, log), peers, log });
+  const ownNames = [host, advertise.replace(/:\d+$/, ""), ...options.allowedHosts].map((name) => name.toLowerCase());
+  const isOurName = (name: string) => ownNames.includes(name);
+  const auth = createAuth(options.auth, store, clock, log);
+  const naming = createNaming({ node, store, peers, options, log });
+  const shared = { node, auth, limits, tls, pauseGate, log };
+  const http = createHttpServer({ ...shared, isServing, trustedProxies, isOurName, onLoopback });
+  addAccountRoutes(http, auth, log);
+  addNamingRoutes(http, naming, auth, log);
+  addClusterRoutes(http, { node, store, isServing, authEnabled: auth.enabled, log });
+  const configApi = addConfigApi({
+    http,
+    node,
+    config: createConfigService(store, log),
+    peers,
+    pollsMax: limits.maxPolls,
+    log,
+  });
+  // Neither a poll nor a UDP subscription knows its user, and both are made again within seconds.
+  auth.accounts.onRevoked(configApi.releasePolls);
+  auth.accounts.onRevoked(naming.udp.endAll);
   const handlers = { ...namingHandlers(naming), ...configApi.handlers };
-  const grpc = createGrpcServer({ node, handlers, abilities, pauseGate, log });
+  const grpc = createGrpcServer({ ...shared, handlers, abilities });
   const peerRoutes = {
     ...distroRoutes(node),
     ...storeRoutes(store),
     ...configApi.peerRoutes,
     ...naming.clients.peerRoutes,
   };
-  const peerServer = createPeerServer(peerRoutes, clusterSecret, store.id);
+  const peerServer = createPeerServer(peerRoutes, clusterSecret, store.id, tls);
   const listenForSdks = (server = grpc.listener) =>
     listen(server, host, options.grpcPort, "SDKs (gRPC)", "--grpc-port");
 
@@ -103,6 +122,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     trial.close();
     // Before any word with a peer, which must be refused if it uses another store.
     await store.open();
+    await auth.start();
     naming.start();
     if (options.members.length > 0) await listen(peerServer, host, options.peerPort, "peers", "--peer-port");
   } catch (error) {

@@ -16,6 +16,7 @@ export interface Client {
   readonly publications: Map<ServiceKey, Publication>;
   /** The XOR of its publications' hashes. */
   contentHash: number;
+  instanceCount: number;
   /** An upper bound of its size on the wire. */
   bytes: number;
 }

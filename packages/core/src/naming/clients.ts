@@ -39,6 +39,7 @@ export function createClients({ self, bus }: Context) {
       revision: 0,
       publications: new Map(),
       contentHash: 0,
+      instanceCount: 0,
       bytes: textBytes(id),
     };
     owner.clients.set(id, client);
@@ -58,6 +59,7 @@ export function createClients({ self, bus }: Context) {
 
   function account(client: Client, publication: Publication, sign: 1 | -1): void {
     client.contentHash ^= hashPublication(publication);
+    client.instanceCount += sign * publication.instances.length;
     client.bytes += sign * publicationBytes(publication);
   }
 

@@ -109,14 +109,6 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
       return { service, clusters: filter.clusters, ...select(service, filter), stamp: stamp(service, false) };
     },
 
-    /** One page of a group's service names. Page 0 counts as page 1, which Dubbo depends on. */
-    serviceNames(namespace: string, group: string, pageNo: number, pageSize: number) {
-      checkKnowsAll();
-      const names = index.names(namespace, group);
-      const start = (Math.max(1, pageNo) - 1) * pageSize;
-      return { count: names.length, names: names.slice(start, start + pageSize) };
-    },
-
     tick(): void {
       const nowMs = Math.floor(hybrid.nowMs());
       for (const [service, last] of stamps) if (last.stamp < nowMs) stamps.delete(service);

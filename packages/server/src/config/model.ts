@@ -95,6 +95,8 @@ export interface Search {
   types?: string[] | undefined;
   /** Found anywhere in the content; `*` is a wildcard. */
   content?: string | undefined;
+  /** Applied first, so that neither the total nor a search by content tells of the others. */
+  isVisible?: (key: ConfigKey) => boolean;
 }
 
 /** `pageNo` starts at 1. */

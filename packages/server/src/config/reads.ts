@@ -43,13 +43,16 @@ export function configReads(store: Store): Reads {
     [...store.entries(kind).values()].filter((entry) => entry.key.startsWith(`${parent}/`));
   const ifPresent = (entry: Entry | undefined): Config | undefined => entry && toConfig(entry);
 
-  function search({ namespace, group, dataId, blur, appName, tags, types, content }: Search, paging?: Paging) {
+  function search(
+    { namespace, group, dataId, blur, appName, tags, types, content, isVisible }: Search,
+    paging?: Paging,
+  ) {
     const [isGroup, isDataId] = [nameMatcher(group, blur), nameMatcher(dataId, blur)];
     const parts = content?.split("*").filter(Boolean) ?? [];
     const found: { id: number; entry: Entry }[] = [];
     for (const entry of under(FORMAL, namespace)) {
       const key = parseKeyText(entry.key);
-      if (!isGroup(key.group) || !isDataId(key.dataId)) continue;
+      if (!isGroup(key.group) || !isDataId(key.dataId) || isVisible?.(key) === false) continue;
       const { id, details } = fieldsOf(entry);
       if (appName && details.appName !== appName) continue;
       if (tags?.length && !tags.some((tag) => details.tags?.includes(tag))) continue;

@@ -1,12 +1,20 @@
 // What gRPC and HTTP requests have in common: from the wire's names to the service's.
+
 import { ApiError } from "@muster/core";
 import { configNames, ListenContext, names, type PublishOptions, type WireConfigKey } from "@muster/protocol";
+import { type Access, ofConfig } from "../access/access.ts";
 import type { ConfigKey, Publication, Variant } from "./model.ts";
 import type { ConfigService } from "./service.ts";
 
-/** Every request's config is named through here. */
 export function keyOf({ tenant, group, dataId }: WireConfigKey): ConfigKey {
   return { namespace: configNames.namespaceOf(tenant), group, dataId };
+}
+
+/** Every request's config is named through here, so none escapes its permission. */
+export function allowedKey(wire: WireConfigKey, access: Access): ConfigKey {
+  const key = keyOf(wire);
+  access.require(ofConfig(key));
+  return key;
 }
 
 export function publicationOf(key: ConfigKey, content: string, options: PublishOptions, casMd5?: string): Publication {
@@ -23,17 +31,25 @@ export function variantToRemove(config: ConfigService, key: ConfigKey, tag: stri
 }
 
 /**
- * An SDK puts all its listeners in one request. No config can have a bad name, so such an entry is left out, and not
- * allowed to silence the rest. `problem` describes the first. Only a request with nothing else is refused.
+ * An SDK puts all its listeners in one request. An entry with a bad name, or that the caller may not read, is left out,
+ * and not allowed to silence the rest. `problem` describes the first.
+ * Only a request with nothing else is refused.
  */
-export function readListenContexts(entries: unknown[]): { contexts: ListenContext[]; problem?: string } {
+export function readListenContexts(
+  entries: unknown[],
+  access: Access,
+): { contexts: ListenContext[]; problem?: string } {
   const contexts: ListenContext[] = [];
   let problem: string | undefined;
+  let closed: ListenContext | undefined;
   for (const entry of entries) {
     const parsed = ListenContext.safeParse(entry);
-    if (parsed.success) contexts.push(parsed.data);
-    else problem ??= names.describeIssue(parsed.error);
+    if (!parsed.success) problem ??= names.describeIssue(parsed.error);
+    else if (access.mayRead(ofConfig(keyOf(parsed.data)))) contexts.push(parsed.data);
+    else closed ??= parsed.data;
   }
+  if (closed && contexts.length === 0) allowedKey(closed, access);
+  if (closed) problem ??= `This user may not read ${closed.dataId}.`;
   if (!problem) return { contexts };
   if (contexts.length === 0) throw new ApiError("invalid_argument", problem);
   return { contexts, problem };

@@ -9,7 +9,7 @@ import {
 } from "@muster/protocol";
 import type { Listen, Listener, Listeners } from "../config/listeners.ts";
 import type { Reader } from "../config/model.ts";
-import { keyOf, publicationOf, readListenContexts, variantToRemove } from "../config/requests.ts";
+import { allowedKey, publicationOf, readListenContexts, variantToRemove } from "../config/requests.ts";
 import type { ConfigService } from "../config/service.ts";
 import { parse } from "../parse.ts";
 import { pushUntilAcked } from "./acked-push.ts";
@@ -79,7 +79,7 @@ export function configHandlers(node: Node, config: ConfigService, listeners: Lis
         const { tag, ...wire } = parse(ConfigQueryRequest, call.body);
         // If a listen and its query saw different versions, the SDK would repeat them without end.
         const listen = tag ? undefined : bySession.get(call.session)?.listens.get(groupKey(wire));
-        const found = config.read(keyOf(wire), listen?.reader ?? { ...readerOf(call), tag });
+        const found = config.read(allowedKey(wire, call.access), listen?.reader ?? { ...readerOf(call), tag });
         if (listen) listen.md5 = found?.md5 ?? "";
         if (!found) throw new CallFailed(CONFIG_NOT_FOUND, "config data not exist");
         const { content, md5, type: contentType, encryptedDataKey, modifiedAtMs: lastModified } = found;
@@ -91,20 +91,20 @@ export function configHandlers(node: Node, config: ConfigService, listeners: Lis
 
     ConfigPublishRequest: {
       response: "ConfigPublishResponse",
-      async handle({ body, session }) {
+      async handle({ body, session, access }) {
         const { content, casMd5, additionMap, ...wire } = parse(ConfigPublishRequest, body);
-        const actor = { user: additionMap.src_user ?? "", ip: session.remoteIp };
-        await config.publish(publicationOf(keyOf(wire), content, additionMap, casMd5), actor);
+        const actor = { user: access.caller.name || (additionMap.src_user ?? ""), ip: session.remoteIp };
+        await config.publish(publicationOf(allowedKey(wire, access), content, additionMap, casMd5), actor);
         return "";
       },
     },
 
     ConfigRemoveRequest: {
       response: "ConfigRemoveResponse",
-      async handle({ body, session }) {
+      async handle({ body, session, access }) {
         const { tag, ...wire } = parse(ConfigRemoveRequest, body);
-        const key = keyOf(wire);
-        await config.remove(key, { user: "", ip: session.remoteIp }, variantToRemove(config, key, tag));
+        const key = allowedKey(wire, access);
+        await config.remove(key, { user: access.caller.name, ip: session.remoteIp }, variantToRemove(config, key, tag));
         return "";
       },
     },
@@ -114,7 +114,7 @@ export function configHandlers(node: Node, config: ConfigService, listeners: Lis
       emptyFields: { changedConfigs: [] },
       handle(call) {
         const request = parse(ConfigBatchListenRequest, call.body);
-        const { contexts, problem } = readListenContexts(request.configListenContexts);
+        const { contexts, problem } = readListenContexts(request.configListenContexts, call.access);
         const listener = listenerOf(call.session);
         if (!request.listen) {
           listeners.remove(listener, contexts);

@@ -1,6 +1,7 @@
 import { ApiError, type Connection, type ErrorCode } from "@muster/core";
 import { ERROR_CODES, encodePayload } from "@muster/protocol";
 import type { Logger } from "pino";
+import type { Access } from "../access/access.ts";
 import { NamingRefusal } from "../naming/refusal.ts";
 import type { Session } from "./session.ts";
 
@@ -9,6 +10,7 @@ export interface Call {
   headers: Record<string, string>;
   session: Session;
   connection: Connection;
+  access: Access;
 }
 
 /** A response's own fields: an object, or JSON members that are already encoded, such as `"count":1`. */
@@ -44,6 +46,8 @@ const TYPED_CODES: Record<ErrorCode, number> = {
   conflict: ERROR_CODES.failure,
   unavailable: ERROR_CODES.unavailable,
   unimplemented: ERROR_CODES.unimplemented,
+  forbidden: ERROR_CODES.forbidden,
+  overloaded: ERROR_CODES.unavailable,
 };
 
 export function success(type: string, fields: Fields): Buffer {
@@ -51,23 +55,20 @@ export function success(type: string, fields: Fields): Buffer {
   return encodePayload(type, `{"resultCode":200,"errorCode":0,"success":true${members && ","}${members}}`);
 }
 
-export function failure(type: string, errorCode: number, message: string, fields?: object): Buffer {
+function failure(type: string, errorCode: number, message: string, fields?: object): Buffer {
   return encodePayload(type, JSON.stringify({ resultCode: 500, errorCode, success: false, message, ...fields }));
 }
 
-/** Runs a handler, and turns every outcome into a response. */
-export async function dispatch(handler: Handler, call: Call, log: Logger): Promise<Buffer> {
-  try {
-    return success(handler.response, await handler.handle(call));
-  } catch (err) {
-    if (err instanceof CallFailed) return failure(handler.response, err.errorCode, err.message, handler.emptyFields);
-    if (err instanceof CallRefused) return failure("ErrorResponse", err.errorCode, err.message);
-    if (err instanceof NamingRefusal) return failure("ErrorResponse", ERROR_CODES.invalidParam, err.message);
-    if (err instanceof ApiError) {
-      const message = err.code === "invalid_argument" ? `Param check invalid:${err.message}` : err.message;
-      return failure(handler.response, TYPED_CODES[err.code], message, handler.emptyFields);
-    }
-    log.error({ err, response: handler.response }, "A gRPC request failed");
-    return failure("ErrorResponse", ERROR_CODES.failure, "Internal error. The node's log has the cause.");
+/** The response for whatever a call threw. */
+export function failureOf(err: unknown, handler: Handler | undefined, log: Logger): Buffer {
+  const { response = "ErrorResponse", emptyFields } = handler ?? {};
+  if (err instanceof CallFailed) return failure(response, err.errorCode, err.message, emptyFields);
+  if (err instanceof CallRefused) return failure("ErrorResponse", err.errorCode, err.message);
+  if (err instanceof NamingRefusal) return failure("ErrorResponse", ERROR_CODES.invalidParam, err.message);
+  if (err instanceof ApiError) {
+    const message = err.code === "invalid_argument" ? `Param check invalid:${err.message}` : err.message;
+    return failure(response, TYPED_CODES[err.code], message, emptyFields);
   }
+  log.error({ err, response }, "A gRPC request failed");
+  return failure("ErrorResponse", ERROR_CODES.failure, "Internal error. The node's log has the cause.");
 }

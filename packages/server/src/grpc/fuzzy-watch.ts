@@ -1,10 +1,11 @@
 import type { Node } from "@muster/core";
 import { FuzzyWatchRequest } from "@muster/protocol";
+import type { Access } from "../access/access.ts";
 import { parse } from "../parse.ts";
 import { pushUntilAcked } from "./acked-push.ts";
 import { type Call, CallFailed } from "./dispatch.ts";
 import { type Named, type Pattern, parsePattern } from "./fuzzy-pattern.ts";
-import type { Module, Session } from "./session.ts";
+import type { Session } from "./session.ts";
 
 const PATTERNS_PER_CLIENT_MAX = 20;
 const WATCHES_MAX = 20_000;
@@ -14,12 +15,12 @@ const TOO_MANY_MATCHES = 50311;
 
 /** What differs between the fuzzy watch of configs and that of services. */
 export interface Subject {
-  module: Module;
+  module: "naming" | "config";
   syncRequest: string;
   changeRequest: string;
   batchSize: number;
   /** All that exist. It throws if this node does not know. */
-  list(namespace: string): Named[];
+  list(namespace: string, access: Access): Named[];
   keyOf(tenant: string, named: Named): string;
   /** One entry of a sync's `contexts`. */
   syncContext(key: string, exists: boolean): object;
@@ -78,14 +79,19 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
     if (initializing) await send("FINISH_FUZZY_WATCH_INIT_NOTIFY", totalBatch, []);
   }
 
-  function start(session: Session, pattern: Pattern, request: FuzzyWatchRequest): void {
+  function start(session: Session, asked: Pattern, request: FuzzyWatchRequest, access: Access): void {
+    const { namespace } = asked;
+    access.requireIn(namespace);
+    const isShown = (named: Named) =>
+      asked.matches(named) && access.mayRead({ ...named, namespace, type: subject.module });
+    const pattern = { ...asked, matches: isShown };
     const text = request.groupKeyPattern;
     const watches = watchesOf(session);
     if (!watches.has(text) && (watches.size >= PATTERNS_PER_CLIENT_MAX || all.size >= WATCHES_MAX)) {
       const limits = `${PATTERNS_PER_CLIENT_MAX} per connection and ${WATCHES_MAX} per node`;
       throw new CallFailed(TOO_MANY_PATTERNS, `Too many fuzzy watch patterns: the limits are ${limits}.`);
     }
-    const matching = subject.list(pattern.namespace).filter(pattern.matches);
+    const matching = subject.list(namespace, access).filter(pattern.matches);
     const existing = new Set(matching.map((named) => subject.keyOf(pattern.tenant, named)));
     const received = new Set(request.receivedGroupKeys);
     const gone = [...received].filter((key) => !existing.has(key)).slice(0, MATCHES_MAX);
@@ -118,10 +124,10 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
   }
 
   return {
-    handle({ body, session }: Call): string {
+    handle({ body, session, access }: Call): string {
       const request = parse(FuzzyWatchRequest, body);
       const pattern = parsePattern(request.groupKeyPattern);
-      if (request.watchType === "WATCH") start(session, pattern, request);
+      if (request.watchType === "WATCH") start(session, pattern, request, access);
       else cancel(session, request.groupKeyPattern);
       return "";
     },

@@ -1,103 +1,91 @@
 import { createServer, type Socket } from "node:net";
-import { Server, ServerCredentials, type ServerUnaryCall, type sendUnaryData } from "@grpc/grpc-js";
-import type { Node } from "@muster/core";
+import { createServer as createTlsServer } from "node:tls";
+import { Server, ServerCredentials, type ServerUnaryCall, type sendUnaryData, status } from "@grpc/grpc-js";
 import {
   Ack,
   BiRequestStreamService,
   ConnectionSetupRequest,
-  ERROR_CODES,
+  decodePayload,
   encodePayload,
   type Payload,
   RequestService,
   readBody,
 } from "@muster/protocol";
-import type { Logger } from "pino";
-import type { PauseGate } from "../pause-gate.ts";
-import { dispatch, failure, type Handlers, success } from "./dispatch.ts";
+import { CONNECTIONS_REFUSED_MAX, limitText } from "../limits.ts";
+import type { Tls } from "../tls.ts";
+import { type CallParts, createCalls } from "./calls.ts";
 import { Session, type Stream } from "./session.ts";
 
 export type GrpcServer = ReturnType<typeof createGrpcServer>;
 
-interface Parts {
-  node: Node;
-  handlers: Handlers;
+interface Parts extends CallParts {
   /** What the SetupAckRequest offers. */
   abilities: Record<string, boolean>;
-  pauseGate: PauseGate;
-  log: Logger;
+  tls: Tls | undefined;
 }
 
-/** JSON's escapes can triple a config's 10 MiB. */
-const MESSAGE_BYTES_MAX = 32 * 1024 * 1024;
-/** The C# SDK does not wait for its set-up to arrive, and never recovers from a 301. */
-const SETUP_WAIT_MS = 1_000;
 const SETUP_TIMEOUT_MS = 30_000;
+/** Long enough for a connection past the limit to hear why. */
+const SURPLUS_TIMEOUT_MS = 2_000;
+/** A client holds any further calls back itself. */
+const CALLS_IN_FLIGHT_MAX = 4_096;
+const STREAMS_MAX = 8;
+const STREAM_MESSAGE_BYTES_MAX = 256 * 1024;
+/** How many of the largest messages a connection may leave unread, or half sent. */
+const BUFFERED_MESSAGES_MAX = 4;
+const BUFFERED_BYTES_MIN = 128 * 1024 * 1024;
+const BUFFER_CHECK_MS = 500;
 
-const alreadyEncoded = (payload: Buffer) => payload;
-const refusal = (errorCode: number, message: string) => failure("ErrorResponse", errorCode, message);
+const codec = { requestDeserialize: decodePayload, responseSerialize: (alreadyEncoded: Buffer) => alreadyEncoded };
 
 /** Nacos's gRPC port. It owns the sockets, since grpc-js can neither tell when one closes nor close one. */
-export function createGrpcServer({ node, handlers, abilities, pauseGate, log }: Parts) {
+export function createGrpcServer(parts: Parts) {
+  const { node, abilities, auth, limits, tls, log } = parts;
   const { connections } = node;
+  const answer = createCalls(parts);
   /** By `ip:port`, as grpc-js names a call's peer. */
   const sessions = new Map<string, Session>();
-  const healthCheck = { response: "HealthCheckResponse", handle: () => "" };
-  const table = new Map(Object.entries({ ...handlers, HealthCheckRequest: healthCheck }));
   const setupAck = encodePayload(
     "SetupAckRequest",
     JSON.stringify({ headers: {}, module: "internal", abilityTable: abilities }),
   );
+  const bufferedBytesMax = Math.max(BUFFERED_BYTES_MIN, BUFFERED_MESSAGES_MAX * limits.maxMessageBytes);
 
-  function untilSetup(session: Session): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = () => {
-        clearTimeout(timer);
-        session.awaitingSetup.delete(wake);
-        resolve();
-      };
-      const timer = setTimeout(wake, SETUP_WAIT_MS);
-      session.awaitingSetup.add(wake);
-    });
+  /** Its instances stay listed as orphans, since the client is alive and will reconnect. */
+  function dismiss(session: Session, reason: string): void {
+    if (session.connection) connections.dismiss(session.connection, reason);
+    else if (!session.closing) session.close(reason);
   }
 
-  async function answer(call: ServerUnaryCall<Payload, Buffer>): Promise<Buffer> {
+  function cutOff(session: Session, reason: string): void {
+    if (!session.closing) log.warn({ connection: session.id, reason }, "Closing a client's connection");
+    dismiss(session, reason);
+  }
+
+  function serveCall(call: ServerUnaryCall<Payload, Buffer>, reply: sendUnaryData<Buffer>): void {
     const session = sessions.get(call.getPeer());
-    const { type = "", headers = {} } = call.request.metadata ?? {};
-    if (session && type === "ServerCheckRequest") {
-      return success("ServerCheckResponse", { connectionId: session.id, supportAbilityNegotiation: true });
-    }
-    const handler = table.get(type);
-    if (!handler)
-      return refusal(ERROR_CODES.noHandler, `No handler for request type ${JSON.stringify(type.slice(0, 128))}.`);
-    if (session && !session.connection && !session.closing) await untilSetup(session);
-    const held = pauseGate();
-    if (held) await held;
-    const connection = session?.connection;
-    if (!session || !connection || (held && call.cancelled)) {
-      return refusal(
-        ERROR_CODES.unregistered,
-        "Connection is unregistered: it has no stream with a ConnectionSetupRequest.",
-      );
-    }
-    connections.heard(connection);
-    let body: Record<string, unknown>;
-    try {
-      body = readBody(call.request);
-    } catch (error) {
-      return refusal(ERROR_CODES.badRequest, `Invalid ${type}. ${(error as Error).message}`);
-    }
-    return dispatch(handler, { body, headers, session, connection }, log);
+    session?.received(call.request);
+    answer(call, session).then((payload) => {
+      reply(null, payload);
+      if (!session || call.cancelled) return;
+      // grpc-js raises this when the call's stream closes, however it ends.
+      session.unreadBytes += payload.length;
+      call.once("cancelled", () => (session.unreadBytes -= payload.length));
+      if (session.unreadBytes > bufferedBytesMax) cutOff(session, `It has left over ${bufferedBytesMax} bytes unread.`);
+      if (session.pacing.isFlooding) cutOff(session, `It floods this node: ${limitText(limits, "maxCallsPerSecond")}.`);
+    }, reply);
   }
 
   function setUp(session: Session, stream: Stream, payload: Payload): void {
     const { clientVersion, labels, abilityTable } = ConnectionSetupRequest.parse(readBody(payload));
-    session.streams.add(stream);
     if (!session.connection) {
       session.client = { ip: payload.metadata?.clientIp || session.remoteIp, version: clientVersion, labels };
       session.connection = connections.open(session.id, session);
     }
     // The C# SDK stops reading its stream for good if it gets one unasked.
-    if (abilityTable != null) stream.write(setupAck);
+    if (abilityTable != null && !stream.writableNeedDrain) stream.write(setupAck);
+    session.streams.add(stream);
+    if (session.streams.size > STREAMS_MAX) cutOff(session, `It has opened over ${STREAMS_MAX} streams.`);
     for (const wake of session.awaitingSetup) wake();
   }
 
@@ -110,8 +98,16 @@ export function createGrpcServer({ node, handlers, abilities, pauseGate, log }: 
       forget();
       stream.end();
     });
+    if (session?.isSurplus) {
+      stream.emit("error", {
+        code: status.UNAVAILABLE,
+        details: `Too many connections: ${limitText(limits, "maxConnections")}.`,
+      });
+      return;
+    }
     stream.on("data", (payload: Payload) => {
-      if (!session || session.closing) return;
+      session?.received(payload);
+      if (!session || session.closing || (payload.body?.value.length ?? 0) > STREAM_MESSAGE_BYTES_MAX) return;
       try {
         if (payload.metadata?.type === "ConnectionSetupRequest") {
           setUp(session, stream, payload);
@@ -126,19 +122,19 @@ export function createGrpcServer({ node, handlers, abilities, pauseGate, log }: 
     });
   }
 
-  const grpc = new Server({ "grpc.enable_channelz": 0, "grpc.max_receive_message_length": MESSAGE_BYTES_MAX });
+  const grpc = new Server({
+    "grpc.enable_channelz": 0,
+    "grpc.max_receive_message_length": limits.maxMessageBytes,
+    "grpc.max_concurrent_streams": CALLS_IN_FLIGHT_MAX,
+  });
   grpc.addService(
     {
-      request: { ...RequestService.request, responseSerialize: alreadyEncoded },
-      requestBiStream: { ...BiRequestStreamService.requestBiStream, responseSerialize: alreadyEncoded },
+      request: { ...RequestService.request, ...codec },
+      requestBiStream: { ...BiRequestStreamService.requestBiStream, ...codec },
     },
-    {
-      request(call: ServerUnaryCall<Payload, Buffer>, reply: sendUnaryData<Buffer>) {
-        answer(call).then((payload) => reply(null, payload), reply);
-      },
-      requestBiStream: serveStream,
-    },
+    { request: serveCall, requestBiStream: serveStream },
   );
+  // TLS ends at the listener, which can change its certificate.
   const injector = grpc.createConnectionInjector(ServerCredentials.createInsecure());
 
   function accept(socket: Socket): void {
@@ -148,9 +144,10 @@ export function createGrpcServer({ node, handlers, abilities, pauseGate, log }: 
       socket.destroy();
       return;
     }
-    const session = new Session(socket);
+    const session = new Session(socket, limits, sessions.size >= limits.maxConnections);
     sessions.set(peer, session);
-    const setupTimer = setTimeout(() => session.connection || socket.destroy(), SETUP_TIMEOUT_MS).unref();
+    const timeoutMs = session.isSurplus ? SURPLUS_TIMEOUT_MS : SETUP_TIMEOUT_MS;
+    const setupTimer = setTimeout(() => session.connection || socket.destroy(), timeoutMs).unref();
     socket.once("close", () => {
       clearTimeout(setupTimer);
       sessions.delete(peer);
@@ -160,10 +157,30 @@ export function createGrpcServer({ node, handlers, abilities, pauseGate, log }: 
     injector.injectConnection(socket);
   }
 
-  const listener = createServer({ noDelay: true }, accept);
+  function checkBuffers(): void {
+    for (const session of sessions.values()) {
+      if (session.unfinishedBytes() > bufferedBytesMax)
+        cutOff(session, `It has left over ${bufferedBytesMax} bytes half sent.`);
+    }
+    node.clock.after(BUFFER_CHECK_MS, checkBuffers);
+  }
+  checkBuffers();
+
+  // Whatever it subscribed to goes with the connection, and it must pass as that user again to get it back.
+  auth.accounts.onRevoked((isAffected) => {
+    for (const session of sessions.values()) {
+      if ([...session.users].some(isAffected)) dismiss(session, "Its user's account or permissions have changed.");
+    }
+  });
+
+  const listener = tls
+    ? tls.keepCurrent(createTlsServer({ ...tls.serverOptions(), ALPNProtocols: ["h2"], noDelay: true }, accept))
+    : createServer({ noDelay: true }, accept);
+  listener.maxConnections = limits.maxConnections + CONNECTIONS_REFUSED_MAX;
 
   return {
     listener,
+    dismiss,
     sessions: (): Session[] => [...sessions.values()],
 
     close(): void {

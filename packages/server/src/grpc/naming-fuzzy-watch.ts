@@ -11,7 +11,7 @@ export function namingFuzzyWatch({ node, services }: Naming) {
     syncRequest: "NamingFuzzyWatchSyncRequest",
     changeRequest: "NamingFuzzyWatchChangeNotifyRequest",
     batchSize: 10,
-    list: (namespace) => services.keys(namespace).map(serviceName),
+    list: (namespace, access) => services.keys(namespace, access).map(serviceName),
     keyOf: (tenant, { group, name }) => `${tenant}@@${group}@@${name}`,
     syncContext: (serviceKey, exists) => ({ serviceKey, changedType: changedType(exists) }),
     changeFields: (serviceKey, exists) => ({

@@ -7,6 +7,7 @@ import {
   ServiceQueryRequest,
   SubscribeServiceRequest,
 } from "@muster/protocol";
+import { type Access, ofService } from "../access/access.ts";
 import { toInstance } from "../naming/instances.ts";
 import type { Naming } from "../naming/naming.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
@@ -14,8 +15,9 @@ import { parse } from "../parse.ts";
 import { CallRefused, type Handlers } from "./dispatch.ts";
 import { namingFuzzyWatch } from "./naming-fuzzy-watch.ts";
 
-function serviceOf(request: { namespace: string; groupName: string; serviceName: string }) {
+function serviceOf(request: { namespace: string; groupName: string; serviceName: string }, access: Access) {
   const name = { namespace: request.namespace, group: request.groupName, name: request.serviceName };
+  access.require(ofService(name));
   return { name, key: serviceKey(name) };
 }
 
@@ -33,12 +35,12 @@ const emptyFields = JSON.parse(
   `{${serviceInfo({ service: "##@@", clusters: "", hosts: [], isProtected: false, stamp: 0 })}}`,
 );
 
-function readInstanceRequest(body: unknown) {
+function readInstanceRequest(body: unknown, access: Access) {
   const request = parse(InstanceRequest, body);
   const { type } = request;
   if (type !== "registerInstance" && type !== "deregisterInstance")
     throw unknownType(type, "registerInstance or deregisterInstance");
-  const { name, key } = serviceOf(request);
+  const { name, key } = serviceOf(request, access);
   return { type, key, instance: toInstance(request.instance, name) };
 }
 
@@ -48,8 +50,8 @@ export function namingHandlers(naming: Naming): Handlers {
   return {
     InstanceRequest: {
       response: "InstanceResponse",
-      async handle({ body, connection }) {
-        const { type, key, instance } = readInstanceRequest(body);
+      async handle({ body, connection, access }) {
+        const { type, key, instance } = readInstanceRequest(body, access);
         if (type === "registerInstance") registry.registerOn(connection, key, instance);
         else await registry.deregisterOn(connection, key, instance);
         return { type };
@@ -58,10 +60,10 @@ export function namingHandlers(naming: Naming): Handlers {
 
     BatchInstanceRequest: {
       response: "BatchInstanceResponse",
-      async handle({ body, connection }) {
+      async handle({ body, connection, access }) {
         const request = parse(BatchInstanceRequest, body);
         if (request.type !== "batchRegisterInstance") throw unknownType(request.type, "batchRegisterInstance");
-        const { name, key } = serviceOf(request);
+        const { name, key } = serviceOf(request, access);
         const instances = request.instances.map((wire) => toInstance(wire, name));
         await registry.batchRegisterOn(connection, key, instances);
         return { type: request.type };
@@ -70,8 +72,8 @@ export function namingHandlers(naming: Naming): Handlers {
 
     PersistentInstanceRequest: {
       response: "InstanceResponse",
-      async handle({ body }) {
-        const { type, key, instance } = readInstanceRequest(body);
+      async handle({ body, access }) {
+        const { type, key, instance } = readInstanceRequest(body, access);
         if (type === "registerInstance") await registry.register(key, instance, false);
         else await registry.deregister(key, instance, false);
         return { type };
@@ -83,20 +85,20 @@ export function namingHandlers(naming: Naming): Handlers {
     ServiceQueryRequest: {
       response: "QueryServiceResponse",
       emptyFields,
-      handle({ body }) {
+      handle({ body, access }) {
         const request = parse(ServiceQueryRequest, body);
         const filter = { clusters: request.cluster, healthyOnly: request.healthyOnly };
-        return serviceInfo(directory.query(serviceOf(request).key, filter));
+        return serviceInfo(directory.query(serviceOf(request, access).key, filter));
       },
     },
 
     SubscribeServiceRequest: {
       response: "SubscribeServiceResponse",
       emptyFields,
-      handle({ body, connection }) {
+      handle({ body, connection, access }) {
         const request = parse(SubscribeServiceRequest, body);
-        const { key } = serviceOf(request);
-        if (request.subscribe) return serviceInfo(connections.subscribe(connection, key, request.clusters));
+        const { key } = serviceOf(request, access);
+        if (request.subscribe) return serviceInfo(registry.subscribeOn(connection, key, request.clusters));
         connections.unsubscribe(connection, key);
         return serviceInfo(directory.query(key, { clusters: request.clusters, healthyOnly: false }));
       },
@@ -105,9 +107,9 @@ export function namingHandlers(naming: Naming): Handlers {
     ServiceListRequest: {
       response: "ServiceListResponse",
       emptyFields: { count: 0, serviceNames: [] },
-      handle({ body }) {
+      handle({ body, access }) {
         const { namespace, groupName, pageNo, pageSize } = parse(ServiceListRequest, body);
-        const { count, names } = directory.serviceNames(namespace, groupName, pageNo, pageSize);
+        const { count, names } = naming.services.names(namespace, groupName, { pageNo, pageSize }, access);
         return { count, serviceNames: names };
       },
     },

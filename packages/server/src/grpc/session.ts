@@ -2,7 +2,9 @@ import type { Socket } from "node:net";
 import { type ServerDuplexStream, status } from "@grpc/grpc-js";
 import type { Connection, Link, PushMessage } from "@muster/core";
 import { encodePayload, type Payload } from "@muster/protocol";
+import type { Limits } from "../limits.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
+import { Pacing } from "./pacing.ts";
 
 export type Stream = ServerDuplexStream<Payload, Buffer>;
 
@@ -13,6 +15,9 @@ const PYTHON_GRACE_MS = 40_000;
 
 /** Past this many messages that the client has not read, `request` writes no more. */
 const UNREAD_MAX = 20_000;
+
+/** More than the headers and framing that come with a message, so that those never add up. */
+const MESSAGE_OVERHEAD_BYTES = 16 * 1024;
 
 export type Module = "internal" | "naming" | "config";
 
@@ -37,10 +42,21 @@ export class Session implements Link {
   /** Wakes the calls that came before the set-up. */
   readonly awaitingSetup = new Set<() => void>();
   closing = false;
+  /** It came when the node had all the connections that it may have, and is only told so. */
+  readonly isSurplus: boolean;
+  readonly pacing: Pacing;
+  /** Those as whom it has called. */
+  readonly users = new Set<string>();
+  /** Of responses that the client has yet to take. */
+  unreadBytes = 0;
+  #finishedBytes = 0;
+  #admissions: Promise<unknown> = Promise.resolve();
   readonly #unacked = new Map<string, (succeeded: boolean) => void>();
   readonly #closeHooks: (() => void)[] = [];
 
-  constructor(socket: Socket) {
+  constructor(socket: Socket, limits: Limits, isSurplus: boolean) {
+    this.isSurplus = isSurplus;
+    this.pacing = new Pacing(limits);
     this.socket = socket;
     this.remoteIp = socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
     this.id = `${Date.now()}_${this.remoteIp}_${socket.remotePort}`;
@@ -48,6 +64,22 @@ export class Session implements Link {
 
   get graceMs(): number {
     return this.client.version.startsWith("Nacos-Python-Client") ? PYTHON_GRACE_MS : 0;
+  }
+
+  inOrder<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#admissions.then(work);
+    this.#admissions = result.catch(() => {});
+    return result;
+  }
+
+  received({ body }: Payload): void {
+    const bytes = this.#finishedBytes + (body?.value.length ?? 0) + MESSAGE_OVERHEAD_BYTES;
+    this.#finishedBytes = Math.min(bytes, this.socket.bytesRead);
+  }
+
+  /** About how much it has sent of messages that it has not finished. grpc-js holds those, and does not tell. */
+  unfinishedBytes(): number {
+    return this.socket.bytesRead - this.#finishedBytes;
   }
 
   send(payload: Buffer): void {

@@ -12,6 +12,7 @@ interface Parts {
   node: Node;
   store: Store;
   isServing: () => boolean;
+  authEnabled: boolean;
   log: Logger;
 }
 
@@ -24,7 +25,7 @@ const NO_RAFT = notHere("Muster has no Raft, Derby or id generator. Its durable 
 const NO_MEMBER_EDITS = notHere("members are set by --members, or by --members-file, which is reread when it changes.");
 const NO_LOADER = notHere("Muster does not move SDK connections between nodes.");
 
-export function addClusterRoutes(app: FastifyInstance, { node, store, isServing, log }: Parts): void {
+export function addClusterRoutes(app: FastifyInstance, { node, store, isServing, authEnabled, log }: Parts): void {
   const { membership, owners, self } = node;
 
   function member(address: string, state: string, failAccessCnt: number) {
@@ -66,7 +67,7 @@ export function addClusterRoutes(app: FastifyInstance, { node, store, isServing,
     version: NACOS_VERSION,
     startup_mode: membership.peers.size === 0 ? "standalone" : "cluster",
     function_mode: "all",
-    auth_enabled: "false",
+    auth_enabled: String(authEnabled),
     login_page_enabled: "false",
   });
 

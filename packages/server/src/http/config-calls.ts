@@ -15,6 +15,7 @@ import {
   readParam,
   readPublication,
   readReader,
+  readScope,
   readSearch,
   readSearchPaging,
   readTenant,
@@ -92,7 +93,7 @@ export function createConfigCalls(config: ConfigService, takeCensus: TakeCensus)
 
     allInNamespace(ask: Asked, toJson: ToJson<Config>) {
       const tenant = readTenant(ask);
-      return config.search({ namespace: readNamespace(ask) }).items.map((item) => toJson(item, tenant));
+      return config.search(readScope(ask)).items.map((item) => toJson(item, tenant));
     },
 
     async history(ask: Asked, toJson: ToJson<HistorySummary>) {
@@ -112,6 +113,7 @@ export function createConfigCalls(config: ConfigService, takeCensus: TakeCensus)
 
     /** In every namespace, unless one is named. */
     listenersAtAddress(ask: Asked) {
+      ask.request.access.requireAdmin();
       const everywhere = readParam(ask, "all", flag(false)) || !ask.params[ask.dialect.namespace];
       return takeCensus({ ip: readParam(ask, "ip", names.ip), namespace: everywhere ? undefined : readNamespace(ask) });
     },

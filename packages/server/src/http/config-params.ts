@@ -1,13 +1,15 @@
 // How the config routes read their parameters. Every route names its namespace and configs through these functions.
+
 import { ApiError } from "@muster/core";
 import { names, PublishOptions, configNames as rules } from "@muster/protocol";
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
+import { ofConfig } from "../access/access.ts";
 import type { Actor, Config, ConfigKey, Paging, Publication, Reader, Search } from "../config/model.ts";
-import { keyOf, publicationOf } from "../config/requests.ts";
+import { allowedKey, publicationOf } from "../config/requests.ts";
 import type { ConfigService } from "../config/service.ts";
 import { parse } from "../parse.ts";
-import { type Params, paramsAreUtf8, rawParams, wholeNumber } from "./params.ts";
+import { addressOf, header, type Params, paramsAreUtf8, rawParams, wholeNumber } from "./params.ts";
 
 /** Percent-encoding can triple the content. */
 export const PUBLISH_LIMIT = { bodyLimit: 3 * rules.CONTENT_BYTES_MAX + 1024 * 1024 };
@@ -55,7 +57,8 @@ export const readNamespace = (ask: Asked): string => rules.namespaceOf(readTenan
 
 export function readKey(ask: Asked): ConfigKey {
   const dataId = readParam(ask, "dataId", rules.dataId);
-  return keyOf({ dataId, group: readParam(ask, ask.dialect.group, rules.group), tenant: readTenant(ask) });
+  const wire = { dataId, group: readParam(ask, ask.dialect.group, rules.group), tenant: readTenant(ask) };
+  return allowedKey(wire, ask.request.access);
 }
 
 const commaList = (text = "") => text.split(",").flatMap((one) => one.trim() || []);
@@ -65,21 +68,22 @@ const Ids = z.preprocess(
 );
 
 /** The configs that `ids` names, in any namespace. Nothing if it is not given. */
-export function readConfigsById(ask: Asked, config: ConfigService): Config[] | undefined {
+export function readConfigsById(ask: Asked, config: ConfigService, action?: "read"): Config[] | undefined {
   const ids = readParam(ask, "ids", Ids);
-  return ids.length > 0 ? config.byIds([...new Set(ids)]) : undefined;
+  if (ids.length === 0) return undefined;
+  const { access } = ask.request;
+  const found = config.byIds([...new Set(ids)]);
+  for (const one of found) {
+    // The usual refusal names the config, and ids are easy to guess.
+    if (!access.mayEnter(one.namespace)) access.refuse(`use config ${one.id}`);
+    access.require(ofConfig(one), action);
+  }
+  return found;
 }
-
-export function header({ headers }: FastifyRequest, name: string): string | undefined {
-  return String(headers[name.toLowerCase()] ?? "").trim() || undefined;
-}
-
-/** The socket's address. Any caller could write `X-Forwarded-For`. */
-export const addressOf = ({ socket }: FastifyRequest): string => socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
 
 export function readActor(ask: Asked): Actor {
   const user = readParam(ask, ask.params.srcUser ? "srcUser" : "src_user", rules.user);
-  return { user: user ?? "", ip: addressOf(ask.request) };
+  return { user: ask.request.user || (user ?? ""), ip: addressOf(ask.request) };
 }
 
 export const readerOf = (request: FastifyRequest): Reader => ({
@@ -110,10 +114,18 @@ export function readPublication(ask: Asked): Publication {
 const filter = z.string().max(1024, "must be at most 1024 characters long").optional();
 const Mode = z.enum(["accurate", "blur"], "must be accurate or blur").default("blur");
 
+/** All of a namespace that the caller may read. */
+export function readScope(ask: Asked): Search {
+  const { access } = ask.request;
+  const namespace = readNamespace(ask);
+  access.requireIn(namespace);
+  return { namespace, isVisible: (key) => access.mayRead(ofConfig(key)) };
+}
+
 export function readSearch(ask: Asked): Search {
   const either = (name: string, other: string) => readParam(ask, ask.params[name] ? name : other, filter);
   return {
-    namespace: readNamespace(ask),
+    ...readScope(ask),
     group: readParam(ask, ask.dialect.group, filter),
     dataId: readParam(ask, "dataId", filter),
     blur: readParam(ask, "search", Mode) === "blur",

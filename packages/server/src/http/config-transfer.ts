@@ -1,8 +1,10 @@
 // Export, import and clone, for the v1 and v3 routes. The archive code is loaded on first use.
+
 import { ApiError } from "@muster/core";
 import { configNames as rules } from "@muster/protocol";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { ofConfig } from "../access/access.ts";
 import { ArchiveError, checkBatchSize, type Rejected, UNPACKED_BYTES_MAX } from "../config/archive-limits.ts";
 import { type ConfigKey, type Draft, keyText } from "../config/model.ts";
 import type { ConfigService } from "../config/service.ts";
@@ -11,7 +13,6 @@ import {
   type Asked,
   asked,
   type Dialect,
-  header,
   readActor,
   readConfigsById,
   readNamespace,
@@ -19,7 +20,7 @@ import {
   readSearch,
 } from "./config-params.ts";
 import type { Result } from "./envelope.ts";
-import { type Params, wholeNumber } from "./params.ts";
+import { header, type Params, wholeNumber } from "./params.ts";
 
 /** Room for an archive that is not compressed, with its headers. */
 export const ARCHIVE_LIMIT = { bodyLimit: UNPACKED_BYTES_MAX + 16 * 1024 * 1024 };
@@ -72,6 +73,7 @@ function checkTarget(config: ConfigService, namespace: string): Outcome | undefi
 
 async function publishAll(ask: Asked, config: ConfigService, drafts: Draft[], rejected: Rejected[]): Promise<Outcome> {
   if (drafts.length === 0) return failed(FAILURES.empty, "There is no config to write.", rejected);
+  for (const draft of drafts) ask.request.access.require(ofConfig(draft));
   const result = await config.publishAll(drafts, readParam(ask, "policy", Policy), readActor(ask));
   const named = (keys: ConfigKey[]) =>
     keys.length > 0 ? keys.map(({ dataId, group }) => ({ dataId, group })) : undefined;
@@ -114,6 +116,7 @@ export async function importConfigs(
   const { file, fields } = await readUpload(request);
   const ask = asked(request, dialect, fields);
   const namespace = readNamespace(ask);
+  ask.request.access.requireIn(namespace);
   if (!file?.length) return failed(FAILURES.empty, "The form has no archive in its part 'file'.");
   const refusal = checkTarget(config, namespace);
   if (refusal) return refusal;
@@ -137,12 +140,15 @@ function readJson({ body }: FastifyRequest): unknown {
 
 export async function cloneConfigs(ask: Asked, config: ConfigService): Promise<Outcome> {
   const namespace = readNamespace(ask);
+  ask.request.access.requireIn(namespace);
   const items = parse(CloneItems, readJson(ask.request));
   if (items.length === 0) return failed(FAILURES.noneChosen, "The list names no config to clone.");
   const refusal = checkTarget(config, namespace);
   if (refusal) return refusal;
   const ids = items.map(({ cfgId }) => cfgId).join();
-  const sources = new Map(readConfigsById({ ...ask, params: { ids } }, config)?.map((source) => [source.id, source]));
+  const sources = new Map(
+    readConfigsById({ ...ask, params: { ids } }, config, "read")?.map((source) => [source.id, source]),
+  );
   checkBatchSize(items.flatMap(({ cfgId }) => sources.get(cfgId) ?? []));
 
   const drafts = new Map<string, Draft>();

@@ -38,6 +38,8 @@ const BY_KIND: Record<Failure["code"], Result> = {
   conflict: RESULTS.conflict,
   unavailable: RESULTS.serverError,
   unimplemented: RESULTS.serverError,
+  forbidden: RESULTS.accessDenied,
+  overloaded: RESULTS.serverError,
   internal: RESULTS.serverError,
 };
 

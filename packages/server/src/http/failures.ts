@@ -9,6 +9,8 @@ const STATUSES: Record<ErrorCode, number> = {
   conflict: 409,
   unimplemented: 501,
   unavailable: 503,
+  forbidden: 403,
+  overloaded: 429,
 };
 
 export interface Failure {
@@ -22,7 +24,7 @@ export function describeFailure(error: Error, { routeOptions }: FastifyRequest, 
   if (error instanceof ApiError) return { status: STATUSES[error.code], code: error.code, message: error.message };
   const { statusCode: status = 500 } = error as FastifyError;
   if (status === 413) {
-    const message = `The request's body is over the limit of ${routeOptions.bodyLimit} bytes.`;
+    const message = `The request's body is over the limit of ${routeOptions.bodyLimit} bytes. Most routes take theirs from --max-body-bytes.`;
     return { status, code: "limit_exceeded", message };
   }
   if (status < 500) return { status, code: "invalid_argument", message: error.message };

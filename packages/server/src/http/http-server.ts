@@ -1,11 +1,18 @@
+import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { ApiError, type Node } from "@muster/core";
 import Fastify, { type FastifyError, type FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import type { PauseGate } from "../pause-gate.ts";
+import type { Tls } from "../tls.ts";
 import { describeFailure } from "./failures.ts";
+import { addGuard, type GuardOptions } from "./guard.ts";
 import { Form } from "./params.ts";
 
-interface Parts {
+interface Parts extends GuardOptions {
+  tls: Tls | undefined;
+  /** Addresses and subnets whose `X-Forwarded-For` counts. */
+  trustedProxies: string[];
   node: Node;
   /** Whether the SDK port is open. */
   isServing: () => boolean;
@@ -15,7 +22,8 @@ interface Parts {
 
 /** SDKs put everything in the query, so a request line must fit the largest metadata, percent-encoded. */
 const HEADER_BYTES_MAX = 512 * 1024;
-const BODY_BYTES_MAX = 2 * 1024 * 1024;
+/** Longer than the 60 s for which most proxies keep an idle connection. */
+const KEEP_ALIVE_MS = 72_000;
 const REQUEST_TIMEOUT_MS = 60_000;
 const API_PATH = /^\/(nacos|muster)\//;
 
@@ -25,12 +33,20 @@ function noSchemas(): never {
 }
 
 /** The main port, with the health routes and what all other routes share. */
-export function createHttpServer({ node, isServing, pauseGate, log }: Parts): FastifyInstance {
-  const app = Fastify({
-    http: { maxHeaderSize: HEADER_BYTES_MAX },
-    bodyLimit: BODY_BYTES_MAX,
+export function createHttpServer(parts: Parts): FastifyInstance {
+  const { node, isServing, pauseGate, tls, trustedProxies, limits, log } = parts;
+  const settings = {
+    maxHeaderSize: HEADER_BYTES_MAX,
     requestTimeout: REQUEST_TIMEOUT_MS,
-    forceCloseConnections: true,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+  };
+  const app = Fastify({
+    serverFactory: (handler) =>
+      tls
+        ? tls.keepCurrent(createTlsServer({ ...settings, ...tls.serverOptions() }, handler))
+        : createServer(settings, handler),
+    trustProxy: trustedProxies.length > 0 && trustedProxies,
+    bodyLimit: limits.maxBodyBytes,
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true, querystringParser: () => ({}) },
     schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
   });
@@ -42,18 +58,17 @@ export function createHttpServer({ node, isServing, pauseGate, log }: Parts): Fa
   // Clients send all kinds of content type with no body, so any other body is left for the route to read.
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
 
-  app.addHook("preHandler", (request, reply, done) => {
-    // Errors quote the caller's text, which no browser may take for a page.
-    reply.header("x-content-type-options", "nosniff");
+  const admit = addGuard(app, parts);
+  app.addHook("preHandler", async (request) => {
     const { url = "", config } = request.routeOptions;
-    if (!API_PATH.test(url) || "whileNotServing" in config) return done();
-    if (!isServing()) {
+    if (API_PATH.test(url) && !("whileNotServing" in config) && !isServing()) {
       const state = node.vitals.leaving ? "DOWN" : "STARTING";
-      return done(new ApiError("unavailable", `server is ${state}now, please try another node or try again later.`));
+      throw new ApiError("unavailable", `server is ${state}now, please try another node or try again later.`);
     }
     const held = pauseGate();
-    if (!held) return done();
-    held.then(() => done(request.socket.readable ? undefined : new ApiError("unavailable", "The caller has left.")));
+    if (held) await held;
+    if (held && !request.socket.readable) throw new ApiError("unavailable", "The caller has left.");
+    await admit(request);
   });
 
   app.setErrorHandler((error: FastifyError, request, reply) => {

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import Fastify from "fastify";
 import { afterEach, expect, test, vi } from "vitest";
+import { Access, ANYONE } from "../access/access.ts";
 import { createListeners } from "../config/listeners.ts";
 import type { ConfigService } from "../config/service.ts";
 import { createLongPolls } from "./long-poll.ts";
@@ -8,10 +9,12 @@ import { createLongPolls } from "./long-poll.ts";
 afterEach(() => vi.useRealTimers());
 
 /** Polls for a config that never comes to exist. */
-async function startPolls(pollsMax?: number) {
+async function startPolls(pollsMax = 10) {
   const listeners = createListeners({ events: { on() {} }, md5: () => "" } as unknown as ConfigService);
   const polls = createLongPolls(listeners, pollsMax);
-  const app = await Fastify().post("/", polls.handle);
+  const app = await Fastify()
+    .decorateRequest("access", { getter: () => new Access(ANYONE, "read") })
+    .post("/", polls.handle);
   const held = () => listeners.ofConfig({ namespace: "public", group: "g", dataId: "a" }).length;
   const poll = (timeout: string) =>
     app.inject({

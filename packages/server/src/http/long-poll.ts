@@ -5,8 +5,8 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { LISTENS_PER_CLIENT_MAX, type Listener, type Listeners } from "../config/listeners.ts";
 import type { Reader } from "../config/model.ts";
 import { readListenContexts } from "../config/requests.ts";
-import { header, readerOf } from "./config-params.ts";
-import { rawParams } from "./params.ts";
+import { readerOf } from "./config-params.ts";
+import { header, rawParams } from "./params.ts";
 
 export type LongPolls = ReturnType<typeof createLongPolls>;
 
@@ -18,7 +18,6 @@ export const NO_CACHE = {
   expires: new Date(0).toUTCString(),
 };
 
-const POLLS_MAX = 20_000;
 const HOLD_MIN_MS = 10_000;
 const HOLD_MAX_MS = 120_000;
 /** The answer must arrive before the client's own time-out. */
@@ -49,7 +48,7 @@ function readProbe(request: FastifyRequest): ListenContext[] {
     if (md5 === undefined || extra !== undefined) throw invalid(`record ${at + 1} must have three or four fields`);
     return { dataId, group, md5, tenant };
   });
-  return readListenContexts(entries).contexts;
+  return readListenContexts(entries, request.access).contexts;
 }
 
 function encodeKeys(keys: WireConfigKey[]): string {
@@ -62,12 +61,15 @@ function answer(reply: FastifyReply, changed: WireConfigKey[]): void {
 }
 
 /** Holds each poll until one of its configs changes or its time is up. */
-export function createLongPolls(listeners: Listeners, pollsMax = POLLS_MAX) {
+export function createLongPolls(listeners: Listeners, pollsMax: number) {
   const held = new Set<() => void>();
 
   function hold(reply: FastifyReply, contexts: ListenContext[], reader: Reader, holdMs: number): void {
     if (held.size >= pollsMax) {
-      throw new ApiError("unavailable", `This node holds its limit of ${pollsMax} long polls. Try another.`);
+      throw new ApiError(
+        "unavailable",
+        `This node holds its limit of ${pollsMax} long polls (--max-polls). Try another.`,
+      );
     }
     const { request } = reply;
     const forget = () => {

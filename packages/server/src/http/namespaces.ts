@@ -5,7 +5,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Logger } from "pino";
 import type { ConfigService } from "../config/service.ts";
 import { namespaceJson } from "./config-json.ts";
-import { type Asked, asked, type Dialect, readNamespace, readParam, readTenant, V1, V2, V3 } from "./config-params.ts";
+import { type Asked, asked, readNamespace, readParam, readTenant, V1, V2, V3 } from "./config-params.ts";
 import { envelopedRoutes, RESULTS, ResultError } from "./envelope.ts";
 import { rest, v1Errors } from "./v1-forms.ts";
 
@@ -14,35 +14,45 @@ const V1_PATH = "/nacos/v1/console/namespaces";
 const isRefusal = (error: unknown): error is ApiError =>
   error instanceof ApiError && (error.code === "invalid_argument" || error.code === "conflict");
 
+/** A namespace in which the caller has some permission. */
+function readOpen(ask: Asked): string {
+  const { access, method } = ask.request;
+  const id = readNamespace(ask);
+  if (!access.mayEnter(id)) access.refuse(`see namespace ${id}`);
+  if (method !== "GET" && method !== "HEAD") access.note(`namespace ${id}`);
+  return id;
+}
+
 /** Nacos's namespace routes, in all three versions. */
 export function addNamespaces(app: FastifyInstance, { namespaces }: ConfigService, log: Logger): void {
-  const list = ({ defaultTenant }: Dialect) => namespaces.list().map((one) => namespaceJson(one, defaultTenant));
-  const exists = (ask: Asked) => Boolean(ask.params[ask.dialect.namespace] && namespaces.get(readNamespace(ask)));
+  const list = ({ dialect, request: { access } }: Asked) =>
+    namespaces.list().flatMap((one) => (access.mayEnter(one.id) ? namespaceJson(one, dialect.defaultTenant) : []));
+  const exists = (ask: Asked) => Boolean(ask.params[ask.dialect.namespace] && namespaces.get(readOpen(ask)));
   const readFields = (ask: Asked, nameParam: string) => ({
     name: readParam(ask, nameParam, rules.namespaceName),
     description: readParam(ask, "namespaceDesc", rules.namespaceDesc) ?? "",
   });
 
   function get(ask: Asked) {
-    const id = readNamespace(ask);
+    const id = readOpen(ask);
     const namespace = namespaces.get(id);
     if (!namespace) throw new ResultError(404, RESULTS.noSuchNamespace, `There is no namespace ${id}.`);
     return namespaceJson(namespace, readTenant(ask));
   }
 
   async function create(ask: Asked): Promise<true> {
-    const id = ask.params[ask.dialect.namespace] ? readNamespace(ask) : randomUUID();
+    const id = ask.params[ask.dialect.namespace] ? readOpen(ask) : randomUUID();
     await namespaces.create({ id, ...readFields(ask, "namespaceName") });
     return true;
   }
 
   async function update(ask: Asked, nameParam = "namespaceName"): Promise<true> {
-    await namespaces.update({ id: readNamespace(ask), ...readFields(ask, nameParam) });
+    await namespaces.update({ id: readOpen(ask), ...readFields(ask, nameParam) });
     return true;
   }
 
   async function remove(ask: Asked): Promise<true> {
-    await namespaces.remove(readNamespace(ask));
+    await namespaces.remove(readOpen(ask));
     return true;
   }
 
@@ -51,7 +61,7 @@ export function addNamespaces(app: FastifyInstance, { namespaces }: ConfigServic
   app.get(V1_PATH, errors, async (request) => {
     const ask = askedV1(request, "namespaceId");
     if (ask.params.checkNamespaceIdExist === "true") return exists(askedV1(request, "customNamespaceId"));
-    return ask.params.show === "all" ? get(ask) : rest(list(V1));
+    return ask.params.show === "all" ? get(ask) : rest(list(ask));
   });
   app.post(V1_PATH, errors, (request, reply) =>
     create(askedV1(request, "customNamespaceId")).catch((error) => {
@@ -72,7 +82,7 @@ export function addNamespaces(app: FastifyInstance, { namespaces }: ConfigServic
         const isIllegal = isRefusal(error) && !error.message.endsWith("is required.");
         throw isIllegal ? new ResultError(400, RESULTS.illegalNamespace, error.message) : error;
       });
-    route("GET", "/list", () => list(dialect));
+    route("GET", "/list", (request) => list(asked(request, dialect)));
     route("GET", "", (request) => get(asked(request, dialect)));
     route("POST", "", writing(create));
     route("PUT", "", writing(update));

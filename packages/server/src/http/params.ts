@@ -1,8 +1,28 @@
 import { isUtf8 } from "node:buffer";
+import { isIP } from "node:net";
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
+import type { Access } from "../access/access.ts";
 
-export type Params = Record<string, string | undefined>;
+/** The naming routes pass only their parameters on, so the caller's permission goes with them, under this key. */
+export const ACCESS = Symbol("access");
+
+export type Params = Record<string, string | undefined> & { [ACCESS]?: Access };
+
+export function accessOf(params: Params): Access {
+  const access = params[ACCESS];
+  if (!access) throw new Error("These parameters do not come from a request.");
+  return access;
+}
+
+export function header({ headers }: FastifyRequest, name: string): string | undefined {
+  return String(headers[name.toLowerCase()] ?? "").trim() || undefined;
+}
+
+/** The socket's address, or behind a trusted proxy the one that it forwards for. */
+export function addressOf({ ip = "", socket }: FastifyRequest): string {
+  return (isIP(ip) ? ip : (socket.remoteAddress ?? "")).replace(/^::ffff:/, "");
+}
 
 /** A form body, and the bytes that it was read from. */
 export class Form extends URLSearchParams {
@@ -36,6 +56,7 @@ export function rawParams({ url, body }: FastifyRequest): Params {
 export function trimmedParams(request: FastifyRequest): Params {
   const params = rawParams(request);
   for (const name in params) params[name] = params[name]?.trim() || undefined;
+  params[ACCESS] = request.access;
   return params;
 }
 

@@ -18,7 +18,7 @@ export function startHealthChecks(
   node: Node,
   stored: StoredNaming,
   registry: Registry,
-  isEnabled: () => boolean,
+  { isEnabled, probeLinkLocal }: { isEnabled: () => boolean; probeLinkLocal: boolean },
 ): void {
   const { clock, log, membership, self, vitals } = node;
   /** Per instance, how many probes in a row have contradicted its stored health. */
@@ -68,9 +68,9 @@ export function startHealthChecks(
     const settings = stored.settingsOf(service);
     const { checker, checkPort, useInstancePort } = clusterSettings(settings, instance.cluster);
     if (checker.type === "NONE" || membership.responsibleFor(hostAndPort(instance)) !== self.member) return;
-    const verdict = await probe(checker, instance.ip, useInstancePort ? instance.port : checkPort);
+    const verdict = await probe(checker, instance.ip, useInstancePort ? instance.port : checkPort, probeLinkLocal);
     const isCurrent = stored.instances.get(key) === document && stored.settingsOf(service) === settings;
-    if (isCurrent) judge(key, document.value, verdict);
+    if (isCurrent && verdict !== "skipped") judge(key, document.value, verdict);
   }
 
   async function round(): Promise<void> {

@@ -1,5 +1,6 @@
-import { ApiError, beatTiming, type Instance, type ServiceName } from "@muster/core";
+import { ApiError, beatTiming, type Instance, metadataEntries, type ServiceName } from "@muster/core";
 import type { WireInstance } from "@muster/protocol";
+import { type Limits, limitText } from "../limits.ts";
 
 export function groupedName({ group, name }: ServiceName): string {
   return `${group}@@${name}`;
@@ -23,4 +24,14 @@ export function checkBeatTiming(instance: Instance): void {
   if (unhealthyAfterMs >= intervalMs && removeAfterMs >= intervalMs) return;
   const times = `'heart beat timeout' (${unhealthyAfterMs} ms) or 'ip delete timeout' (${removeAfterMs} ms)`;
   throw new ApiError("invalid_argument", `Instance 'heart beat interval' (${intervalMs} ms) may not exceed ${times}.`);
+}
+
+export function checkMetadata({ metadata }: { metadata: string }, limits: Limits): void {
+  // The text is longer than its keys and values, so nearly all pass without being parsed.
+  const length = metadata.length > limits.maxMetadataLength ? metadataEntries(metadata).flat().join("").length : 0;
+  if (length <= limits.maxMetadataLength) return;
+  throw new ApiError(
+    "invalid_argument",
+    `Param 'metadata' is illegal, it is ${length} characters long; ${limitText(limits, "maxMetadataLength")}.`,
+  );
 }

@@ -1,6 +1,7 @@
 import type { Node } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { Logger } from "pino";
+import type { ServerOptions } from "../options.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
 import { createClientViews } from "./client-views.ts";
 import { startHealthChecks } from "./health-checks.ts";
@@ -9,7 +10,7 @@ import { createRegistry } from "./registry.ts";
 import { createServices } from "./services.ts";
 import { createStoredNaming } from "./stored.ts";
 import { createSwitches } from "./switches.ts";
-import { createUdpPush, type UdpPolicy } from "./udp-push.ts";
+import { createUdpPush } from "./udp-push.ts";
 import { startUpkeep } from "./upkeep.ts";
 
 export type Naming = ReturnType<typeof createNaming>;
@@ -18,19 +19,19 @@ interface Parts {
   node: Node;
   store: Store;
   peers: PeerClient;
-  host: string;
-  udpPush: UdpPolicy;
+  options: Pick<ServerOptions, "host" | "udpPush" | "probeLinkLocal" | "limits">;
   log: Logger;
 }
 
 const STORE_POLL_MS = 100;
 
 /** The naming operations behind every adapter: `core`'s, joined with the store's. Create it before the store opens. */
-export function createNaming({ node, store, peers, host, udpPush, log }: Parts) {
+export function createNaming({ node, store, peers, options, log }: Parts) {
+  const { host, udpPush, probeLinkLocal, limits } = options;
   const stored = createStoredNaming(node, store);
-  const services = createServices(node, stored);
-  const overrides = createOverrides(node, stored);
-  const registry = createRegistry(node, stored, services, overrides);
+  const services = createServices(node, stored, limits);
+  const overrides = createOverrides(node, stored, limits);
+  const registry = createRegistry(node, stored, services, overrides, limits);
   const switches = createSwitches(node, store);
   const clients = createClientViews(node, stored, peers);
   const udp = createUdpPush(node, host, udpPush, log);
@@ -54,7 +55,10 @@ export function createNaming({ node, store, peers, host, udpPush, log }: Parts) 
     start(): void {
       followStore();
       if (!store.exists) return;
-      startHealthChecks(node, stored, registry, () => switches.values.healthCheckEnabled);
+      startHealthChecks(node, stored, registry, {
+        isEnabled: () => switches.values.healthCheckEnabled,
+        probeLinkLocal,
+      });
       startUpkeep(node, stored);
     },
   };

@@ -4,12 +4,12 @@ import {
   ApiError,
   addressKey,
   DelayTaskEngine,
-  metadataEntries,
   type Node,
   type Override,
   type ServiceKey,
 } from "@muster/core";
-import { names } from "@muster/protocol";
+import type { Limits } from "../limits.ts";
+import { checkMetadata } from "./instances.ts";
 import { overrideKey, type StoredNaming } from "./stored.ts";
 
 export type Overrides = ReturnType<typeof createOverrides>;
@@ -23,17 +23,8 @@ interface Ending {
   ended: (() => void)[];
 }
 
-function checkLength({ metadata }: Override): void {
-  const length = metadataEntries(metadata).flat().join("").length;
-  if (length <= names.METADATA_LENGTH_MAX) return;
-  throw new ApiError(
-    "limit_exceeded",
-    `The metadata would be ${length} characters long; the limit is ${names.METADATA_LENGTH_MAX}.`,
-  );
-}
-
 /** Operators' changes to instances. They are kept by address, so they outlive connections and nodes. */
-export function createOverrides({ index, clock, log }: Node, { store, overrides }: StoredNaming) {
+export function createOverrides({ index, clock, log }: Node, { store, overrides }: StoredNaming, limits: Limits) {
   const endings = new DelayTaskEngine<string, Ending>(clock, log, {
     // Nobody waits for a retry, so the earlier callers need not be kept.
     merge: (earlier, later) => ({ version: Math.max(earlier.version, later.version), ended: later.ended }),
@@ -61,7 +52,7 @@ export function createOverrides({ index, clock, log }: Node, { store, overrides 
           const address = { ip, port, cluster };
           const key = overrideKey(service, address);
           const override = edit((await documents.get(key))?.value.override ?? { metadata: "{}" });
-          checkLength(override);
+          checkMetadata(override, limits);
           documents.put(key, { service, address, override });
         }
       });

@@ -1,9 +1,10 @@
+import { lookup } from "node:dns/promises";
 import { request } from "node:http";
-import { connect } from "node:net";
+import { BlockList, connect, isIP } from "node:net";
 import type { HealthChecker } from "./settings.ts";
 
 /** `failed` is certain, and counts at once. `unsure` may be a passing overload, and counts only if it repeats. */
-export type Verdict = "passed" | "failed" | "unsure";
+export type Verdict = "passed" | "failed" | "unsure" | "skipped";
 
 const TIMEOUT_MS = 1_000;
 const BUSY_STATUSES = [302, 503];
@@ -18,8 +19,32 @@ function headersOf(text: string): Record<string, string> {
   return Object.fromEntries(text ? text.split("|").map(split) : []);
 }
 
+const LINK_LOCAL = new BlockList();
+LINK_LOCAL.addSubnet("169.254.0.0", 16);
+LINK_LOCAL.addSubnet("fe80::", 10, "ipv6");
+
+/** Whoever can register could otherwise make this node call its cloud's metadata service. */
+export function isLinkLocal(address: string): boolean {
+  return LINK_LOCAL.check(address.replace(/%.*/, ""), isIP(address) === 6 ? "ipv6" : "ipv4");
+}
+
 /** One probe on a connection of its own. It follows no redirect, and reads no body. */
-export function probe(checker: HealthChecker, host: string, port: number): Promise<Verdict> {
+export async function probe(
+  checker: HealthChecker,
+  host: string,
+  port: number,
+  allowLinkLocal: boolean,
+): Promise<Verdict> {
+  const name = host.replace(/^\[|]$/g, "");
+  // The name is resolved once, so the address that is judged is the one that is dialled.
+  const found = await lookup(name, { all: true, verbatim: false }).catch(() => []);
+  const address = found[0]?.address;
+  if (address === undefined) return "unsure";
+  if (!allowLinkLocal && isLinkLocal(address)) return "skipped";
+  return dial(checker, address, port, isIP(name) === 6 ? `[${name}]:${port}` : `${name}:${port}`);
+}
+
+function dial(checker: HealthChecker, host: string, port: number, authority: string): Promise<Verdict> {
   return new Promise<Verdict>((resolve) => {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     const finish = (verdict: Verdict) => {
@@ -32,7 +57,7 @@ export function probe(checker: HealthChecker, host: string, port: number): Promi
             host,
             port,
             path: checker.path.replace(/^\/?/, "/"),
-            headers: headersOf(checker.headers),
+            headers: { host: authority, ...headersOf(checker.headers) },
             agent: false,
             signal,
           })

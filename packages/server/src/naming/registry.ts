@@ -10,7 +10,8 @@ import {
   type Node,
   type ServiceKey,
 } from "@muster/core";
-import { checkBeatTiming } from "./instances.ts";
+import { type Limits, limitText } from "../limits.ts";
+import { checkBeatTiming, checkMetadata } from "./instances.ts";
 import type { Overrides } from "./overrides.ts";
 import { NamingRefusal } from "./refusal.ts";
 import type { Services } from "./services.ts";
@@ -22,7 +23,13 @@ export type Registry = ReturnType<typeof createRegistry>;
 const sameEndpoint = (a: Address) => (b: Address) => a.port === b.port && a.ip === b.ip;
 
 /** Registering and deregistering, for every kind of client and every adapter. */
-export function createRegistry(node: Node, stored: StoredNaming, services: Services, overrides: Overrides) {
+export function createRegistry(
+  node: Node,
+  stored: StoredNaming,
+  services: Services,
+  overrides: Overrides,
+  limits: Limits,
+) {
   const { clients, connections, index } = node;
 
   function atOwner(call: HeartbeatCall): Promise<HeartbeatResult> {
@@ -32,6 +39,21 @@ export function createRegistry(node: Node, stored: StoredNaming, services: Servi
   }
 
   const slotOf = ({ id }: Connection, service: ServiceKey) => clients.own(id, service)?.instances ?? [];
+
+  /** Checks what a client is to hold for a service. */
+  function checkSlot(clientId: string, service: ServiceKey, instances: Instance[]): void {
+    for (const instance of instances) checkMetadata(instance, limits);
+    let count = instances.length;
+    // A heartbeat client's record may be on any node.
+    for (const owner of node.owners.all()) {
+      const client = owner.clients.get(clientId);
+      const others = (client?.instanceCount ?? 0) - (client?.publications.get(service)?.instances.length ?? 0);
+      count = Math.max(count, others + instances.length);
+    }
+    if (count <= limits.maxInstancesPerClient) return;
+    const cause = `This client would have ${count} instances`;
+    throw new ApiError("limit_exceeded", `${cause}; ${limitText(limits, "maxInstancesPerClient")}.`);
+  }
 
   function endOverrides(service: ServiceKey, removed: readonly Address[]): Promise<void> | undefined {
     if (removed.length === 0 || !index.get(service)?.stored) return undefined;
@@ -55,12 +77,14 @@ export function createRegistry(node: Node, stored: StoredNaming, services: Servi
     registerOn(connection: Connection, service: ServiceKey, instance: Instance): void {
       services.checkKind(service, true);
       checkBeatTiming(instance);
+      checkSlot(connection.id, service, [instance]);
       connections.register(connection, service, [instance]);
     },
 
     /** SDKs deregister from a batch by sending a smaller one. */
     batchRegisterOn(connection: Connection, service: ServiceKey, instances: Instance[]): Promise<void> | undefined {
       services.checkKind(service, true);
+      checkSlot(connection.id, service, instances);
       const before = slotOf(connection, service);
       connections.register(connection, service, instances);
       const kept = new Set(instances.map(addressKey));
@@ -68,6 +92,17 @@ export function createRegistry(node: Node, stored: StoredNaming, services: Servi
         service,
         before.filter((instance) => !kept.has(addressKey(instance))),
       );
+    },
+
+    subscribeOn(connection: Connection, service: ServiceKey, clusters: string) {
+      const { subscriptions } = connection;
+      if (subscriptions.size >= limits.maxSubscriptionsPerClient && !subscriptions.has(service)) {
+        throw new ApiError(
+          "limit_exceeded",
+          `This client has too many subscriptions: ${limitText(limits, "maxSubscriptionsPerClient")}.`,
+        );
+      }
+      return connections.subscribe(connection, service, clusters);
     },
 
     deregisterOn(connection: Connection, service: ServiceKey, address: Address): Promise<void> | undefined {
@@ -80,6 +115,7 @@ export function createRegistry(node: Node, stored: StoredNaming, services: Servi
     async register(service: ServiceKey, instance: Instance, ephemeral: boolean): Promise<void> {
       services.checkKind(service, ephemeral);
       checkBeatTiming(instance);
+      checkSlot(`${hostAndPort(instance)}#${ephemeral}`, service, [instance]);
       if (ephemeral) await atOwner({ kind: "register", service, instance });
       else await stored.instances.put(instanceKey(service, instance), { service, instance });
     },
@@ -94,7 +130,10 @@ export function createRegistry(node: Node, stored: StoredNaming, services: Servi
 
     /** A full beat registers an instance that is not known. */
     beat(service: ServiceKey, instance: Instance, full: boolean): Promise<HeartbeatResult> {
-      if (full) services.checkKind(service, true);
+      if (full) {
+        services.checkKind(service, true);
+        checkSlot(`${hostAndPort(instance)}#true`, service, [instance]);
+      }
       checkBeatTiming(instance);
       return atOwner({ kind: full ? "full-beat" : "light-beat", service, instance });
     },

@@ -1,5 +1,7 @@
 import { ApiError, type Node, type ServiceKey, serviceName } from "@muster/core";
-import { groupedName } from "./instances.ts";
+import { type Access, ofService } from "../access/access.ts";
+import type { Limits } from "../limits.ts";
+import { checkMetadata, groupedName } from "./instances.ts";
 import { NamingRefusal } from "./refusal.ts";
 import { type ClusterSettings, clusterSettings, defaultSettings, type ServiceSettings } from "./settings.ts";
 import type { StoredNaming } from "./stored.ts";
@@ -14,7 +16,7 @@ const DELETABLE_WHEN_EMPTY_MS = 60_000;
 const label = (service: ServiceKey) => groupedName(serviceName(service));
 
 /** The operations on services and their settings. */
-export function createServices({ index, directory, bus, clock }: Node, stored: StoredNaming) {
+export function createServices({ index, directory, bus, clock }: Node, stored: StoredNaming, limits: Limits) {
   /** In the order of their last loss of an instance. */
   const shrunkAtMs = new Map<ServiceKey, number>();
 
@@ -46,7 +48,9 @@ export function createServices({ index, directory, bus, clock }: Node, stored: S
     const initial = defaultSettings(isEphemeral(service) ?? true);
     return stored.store.write(async (tx) => {
       const services = stored.services.within(tx);
-      services.put(service, edit((await services.get(service))?.value ?? initial));
+      const edited = edit((await services.get(service))?.value ?? initial);
+      for (const part of [edited, ...edited.clusters]) checkMetadata(part, limits);
+      services.put(service, edited);
     });
   }
 
@@ -78,14 +82,34 @@ export function createServices({ index, directory, bus, clock }: Node, stored: S
       };
     },
 
-    /** The keys of one namespace's services, or of all, in order. */
-    keys(namespace: string | undefined): ServiceKey[] {
+    /** The keys of the services that the caller may read, in one namespace or in all, in order. */
+    keys(namespace: string | undefined, access: Access): ServiceKey[] {
+      if (namespace !== undefined) access.requireIn(namespace);
       directory.checkKnowsAll();
-      return [...index.keys()].filter((key) => namespace === undefined || key.startsWith(`${namespace}##`)).sort();
+      const isShown = (key: ServiceKey) =>
+        (namespace === undefined || key.startsWith(`${namespace}##`)) && access.mayRead(ofService(serviceName(key)));
+      return [...index.keys()].filter(isShown).sort();
+    },
+
+    /** One page of the same, as one group's bare names. Page 0 counts as page 1, which Dubbo depends on. */
+    names(
+      namespace: string,
+      group: string,
+      { pageNo, pageSize }: { pageNo: number; pageSize: number },
+      access: Access,
+    ) {
+      access.requireIn(namespace);
+      directory.checkKnowsAll();
+      const names = index
+        .names(namespace, group)
+        .filter((name) => access.mayRead(ofService({ namespace, group, name })));
+      const start = (Math.max(1, pageNo) - 1) * pageSize;
+      return { count: names.length, names: names.slice(start, start + pageSize) };
     },
 
     async create(service: ServiceKey, fields: ServiceFields, ephemeral: boolean): Promise<void> {
       const exists = new NamingRefusal("service-exists", `specified service ${label(service)} already exists!`);
+      checkMetadata(fields, limits);
       if (index.exists(service)) throw exists;
       await stored.services
         .put(service, { ...defaultSettings(ephemeral), ...fields }, { ifVersion: 0 })

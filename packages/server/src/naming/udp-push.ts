@@ -100,12 +100,12 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
     return connection;
   }
 
-  function sweep(): void {
+  function endOlderThan(ageMs: number): void {
     for (const [address, byClusters] of clients) {
       for (const [clusters, connection] of byClusters) {
         const { renewedAtMs } = connection.link as UdpLink;
         for (const [service, atMs] of renewedAtMs) {
-          if (clock.nowMs() - atMs < LIFETIME_MS) continue;
+          if (clock.nowMs() - atMs < ageMs) continue;
           renewedAtMs.delete(service);
           subscriptions--;
           connections.unsubscribe(connection, service);
@@ -116,6 +116,10 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
       }
       if (byClusters.size === 0) clients.delete(address);
     }
+  }
+
+  function sweep(): void {
+    endOlderThan(LIFETIME_MS);
     clock.after(SWEEP_MS, sweep);
   }
   clock.after(SWEEP_MS, sweep);
@@ -134,6 +138,9 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
       subscriptions++;
       connections.subscribe(connection, service, clusters);
     },
+
+    /** Those that still may subscribe do so with their next poll. */
+    endAll: (): void => endOlderThan(0),
 
     close(): void {
       for (const socket of sockets.values()) socket.close();

@@ -1,6 +1,8 @@
 import { Agent, type IncomingMessage, request } from "node:http";
+import { Agent as TlsAgent } from "node:https";
 import type { Logger } from "pino";
 import type { Member } from "../options.ts";
+import type { Tls } from "../tls.ts";
 import { hasSignature, readMessage, SIGNATURE_HEADER, STORE_HEADER, sign } from "./wire.ts";
 
 export type PeerClient = ReturnType<typeof createPeerClient>;
@@ -22,7 +24,12 @@ export function isRefusal(error: unknown): boolean {
  * Calls peers over plain keep-alive connections. Unlike a gRPC channel, these show whether each dial was refused or
  * went unanswered, look the name up each time, and never hold a status behind a snapshot.
  */
-export function createPeerClient(secret: string | undefined, storeId: () => string | undefined, log: Logger) {
+export function createPeerClient(
+  secret: string | undefined,
+  storeId: () => string | undefined,
+  tls: Tls | undefined,
+  log: Logger,
+) {
   const links = new Map<string, { member: Member; agent: Agent; warning: string; warnedAtMs: number }>();
 
   function send(id: string, path: string, body: Uint8Array, signature: string, timeoutMs: number): Promise<Buffer> {
@@ -31,7 +38,8 @@ export function createPeerClient(secret: string | undefined, storeId: () => stri
     const { member, agent } = link;
     return new Promise<Buffer>((resolve, reject) => {
       const headers = { [SIGNATURE_HEADER]: signature, [STORE_HEADER]: storeId() ?? "", "content-length": body.length };
-      const call = request({ host: member.host, port: member.peerPort, method: "POST", path, headers, agent });
+      const target = { protocol: tls ? "https:" : "http:", host: member.host, port: member.peerPort, path };
+      const call = request({ ...target, ...tls?.clientOptions(), method: "POST", headers, agent });
       const deadlineMs = performance.now() + timeoutMs;
       const timer = setTimeout(() => {
         // The idle connections lead the same way, and each would cost another time-out to find that out.
@@ -74,7 +82,9 @@ export function createPeerClient(secret: string | undefined, storeId: () => stri
     }
     for (const member of members) {
       if (links.has(member.id)) continue;
-      const agent = new Agent({ keepAlive: true, maxFreeSockets: IDLE_SOCKETS_MAX, timeout: IDLE_MS, noDelay: true });
+      const settings = { keepAlive: true, maxFreeSockets: IDLE_SOCKETS_MAX, timeout: IDLE_MS, noDelay: true };
+      // A resumed session would skip the check of a certificate that has been replaced since.
+      const agent = tls ? new TlsAgent({ ...settings, maxCachedSessions: 0 }) : new Agent(settings);
       links.set(member.id, { member, agent, warning: "", warnedAtMs: 0 });
     }
   }

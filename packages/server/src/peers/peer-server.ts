@@ -1,4 +1,6 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import type { Tls } from "../tls.ts";
 import { hasSignature, readMessage, SIGNATURE_HEADER, STORE_HEADER, sign } from "./wire.ts";
 
 /** By path. A route that throws gets its message back to the caller, whose log shows it. */
@@ -6,11 +8,13 @@ export type PeerRoutes = Record<string, (body: Buffer) => Uint8Array | Promise<U
 
 /** Longer than peers keep an idle connection, so that it is they who close it. */
 const KEEP_ALIVE_MS = 60_000;
+const REQUEST_TIMEOUT_MS = 30_000;
 
 export function createPeerServer(
   routes: PeerRoutes,
   secret: string | undefined,
   storeId: () => string | undefined,
+  tls: Tls | undefined,
 ): Server {
   const table = new Map(Object.entries(routes));
 
@@ -36,5 +40,8 @@ export function createPeerServer(
     }
   }
 
-  return createServer({ keepAliveTimeout: KEEP_ALIVE_MS, noDelay: true }, serve);
+  const settings = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_TIMEOUT_MS, noDelay: true };
+  return tls
+    ? tls.keepCurrent(createTlsServer({ ...settings, ...tls.serverOptions() }, serve))
+    : createServer(settings, serve);
 }

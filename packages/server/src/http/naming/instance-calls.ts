@@ -7,7 +7,7 @@ import { groupedName, instanceId } from "../../naming/instances.ts";
 import type { Naming } from "../../naming/naming.ts";
 import { hostJson, serviceInfoJson } from "../../naming/service-json.ts";
 import { parse } from "../../parse.ts";
-import { flag, numeric, type Params, requiredFlag } from "../params.ts";
+import { addressOf, flag, numeric, type Params, requiredFlag } from "../params.ts";
 import {
   isEphemeral,
   readAddress,
@@ -122,12 +122,13 @@ export function createInstanceCalls({ node: { directory }, registry, services, o
     },
 
     /** The ServiceInfo as JSON text. A call that names a UDP port also subscribes. */
-    list(params: Params, { headers, socket }: FastifyRequest): string {
+    list(params: Params, request: FastifyRequest): string {
+      const { headers } = request;
       const { key } = readService(params);
       const { udpPort, ...filter } = parse(List, params);
       if (udpPort > 0) {
         const agent = String(headers["user-agent"] || headers["client-version"]);
-        const sourceIp = socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
+        const sourceIp = addressOf(request);
         udp.polled(key, filter.clusters, {
           sourceIp,
           clientIp: params.clientIP,
@@ -150,10 +151,10 @@ export function createInstanceCalls({ node: { directory }, registry, services, o
     },
 
     /** `key` is `[namespace##]group@@name`. */
-    statuses(key: string | undefined) {
-      const [, namespaceId, serviceName] = /^(?:([\w-]*)##)?(.*)$/s.exec(key ?? "") ?? [];
+    statuses(params: Params) {
+      const [, namespaceId, serviceName] = /^(?:([\w-]*)##)?(.*)$/s.exec(params.key ?? "") ?? [];
       if (!serviceName) throw new ApiError("invalid_argument", "Param 'key' is required.");
-      const instances = directory.instances(readService({ namespaceId, serviceName }).key);
+      const instances = directory.instances(readService({ ...params, namespaceId, serviceName }).key);
       return { ips: instances.map(({ ip, port, healthy }) => `${ip}:${port}_${healthy}`) };
     },
 

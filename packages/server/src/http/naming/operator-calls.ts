@@ -1,11 +1,15 @@
 // The operator routes' work, for all three API versions.
+
 import { ApiError, DEFAULT_BEAT_TIMING, hostAndPort } from "@muster/core";
+import type { FastifyRequest } from "fastify";
 import { z } from "zod";
+import type { Auth } from "../../access/auth.ts";
 import { namingMetrics } from "../../naming/metrics.ts";
 import type { Naming } from "../../naming/naming.ts";
 import { CACHE_MILLIS } from "../../naming/service-json.ts";
 import { parse } from "../../parse.ts";
-import { flag, type Params, requiredFlag } from "../params.ts";
+import { admitAs } from "../guard.ts";
+import { accessOf, flag, type Params, requiredFlag } from "../params.ts";
 import { readAddress } from "./params.ts";
 
 export type OperatorCalls = ReturnType<typeof createOperatorCalls>;
@@ -14,9 +18,14 @@ const Metrics = z.object({ onlyStatus: flag(true) });
 const Switch = z.object({ entry: z.string("is required"), debug: flag(false) });
 const SwitchValue = z.object({ value: requiredFlag });
 
-export function createOperatorCalls({ node, switches }: Naming) {
+export function createOperatorCalls({ node, switches }: Naming, auth: Auth) {
   return {
-    metrics: (params: Params) => ({ status: "UP", ...(parse(Metrics, params).onlyStatus ? {} : namingMetrics(node)) }),
+    /** Anyone may ask for the status, which SDKs probe without credentials. */
+    async metrics(params: Params, request: FastifyRequest) {
+      if (parse(Metrics, params).onlyStatus) return { status: "UP" };
+      await admitAs("admin", request, auth);
+      return { status: "UP", ...namingMetrics(node) };
+    },
     responsible: (params: Params) => ({
       responsibleServer: node.membership.responsibleFor(hostAndPort(readAddress(params))),
     }),
@@ -32,6 +41,7 @@ export function createOperatorCalls({ node, switches }: Naming) {
 
     setSwitch(params: Params): Promise<void> {
       const { entry, debug } = parse(Switch, params);
+      accessOf(params).note(`switch ${entry.slice(0, 64)}`);
       return switches.set(entry, () => parse(SwitchValue, params).value, debug);
     },
   };

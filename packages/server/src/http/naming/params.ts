@@ -1,9 +1,11 @@
 // Reads the parameters of Nacos's HTTP naming routes.
+
 import { type Address, ApiError, type Instance, type Override, type ServiceName, serviceKey } from "@muster/core";
 import { names } from "@muster/protocol";
 import { z } from "zod";
+import { ofService } from "../../access/access.ts";
 import { parse } from "../../parse.ts";
-import { flag, numeric, type Params } from "../params.ts";
+import { accessOf, flag, numeric, type Params } from "../params.ts";
 
 const WEIGHT_RULE = "must be a number from 0 to 10000";
 const weight = numeric(z.number(WEIGHT_RULE).min(0, WEIGHT_RULE).max(10_000, WEIGHT_RULE));
@@ -26,11 +28,13 @@ const Addresses = z.object({ instances: z.array(AddressFields, "must be a JSON l
 const Ephemeral = z.object({ ephemeral: flag(true) });
 const Beat = z.object({ weight: weight.nullish(), metadata: names.metadata });
 
-/** A name that holds `@@` brings its own group. */
-export function readService({ namespaceId, groupName, serviceName }: Params): ServiceName & { key: string } {
+/** Every request's service is named through here, so none escapes its permission. `a@@b` brings its own group. */
+export function readService(params: Params): ServiceName & { key: string } {
+  const { namespaceId, groupName, serviceName } = params;
   const [, group = groupName, name = serviceName] = /^(.*?)@@(.*)$/s.exec(serviceName ?? "") ?? [];
   const parsed = parse(Service, { namespaceId, groupName: group, serviceName: name });
   const service = { namespace: parsed.namespaceId, group: parsed.groupName, name: parsed.serviceName };
+  accessOf(params).require(ofService(service));
   return { ...service, key: serviceKey(service) };
 }
 

@@ -28,9 +28,12 @@ export function addPrometheus(app: FastifyInstance, { node, services }: Naming):
   }
 
   for (const path of ["", "/namespaceId/:namespace", "/namespaceId/:namespace/service/*"]) {
-    app.get<{ Params: { namespace?: string; "*"?: string } }>(`/nacos/prometheus${path}`, async ({ params }) => {
-      const isNamed = (service: ServiceKey) => params["*"] === undefined || serviceName(service).name === params["*"];
-      return services.keys(params.namespace).filter(isNamed).flatMap(targetsOf);
-    });
+    app.get<{ Params: { namespace?: string; "*"?: string } }>(
+      `/nacos/prometheus${path}`,
+      async ({ params, access }) => {
+        const isNamed = (service: ServiceKey) => params["*"] === undefined || serviceName(service).name === params["*"];
+        return services.keys(params.namespace, access).filter(isNamed).flatMap(targetsOf);
+      },
+    );
   }
 }

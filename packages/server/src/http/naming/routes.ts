@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
+import type { Auth } from "../../access/auth.ts";
 import type { Naming } from "../../naming/naming.ts";
 import { createClientCalls } from "./client-calls.ts";
 import { createInstanceCalls } from "./instance-calls.ts";
@@ -12,15 +13,15 @@ import { addNamingV3 } from "./v3.ts";
 
 export type NamingCalls = ReturnType<typeof createCalls>;
 
-const createCalls = (naming: Naming) => ({
+const createCalls = (naming: Naming, auth: Auth) => ({
   instances: createInstanceCalls(naming),
   services: createServiceCalls(naming),
-  operator: createOperatorCalls(naming),
+  operator: createOperatorCalls(naming, auth),
   clients: createClientCalls(naming),
 });
 
-export function addNamingRoutes(app: FastifyInstance, naming: Naming, log: Logger): void {
-  const calls = createCalls(naming);
+export function addNamingRoutes(app: FastifyInstance, naming: Naming, auth: Auth, log: Logger): void {
+  const calls = createCalls(naming, auth);
   addNamingV1(app, calls);
   addNamingV2(app, calls, log);
   addNamingV3(app, calls, log);

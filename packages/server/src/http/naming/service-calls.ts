@@ -1,13 +1,15 @@
 // The service, cluster and catalog routes' work, from parameters to an answer, for all three API versions.
+
 import { ApiError, serviceName } from "@muster/core";
 import { names } from "@muster/protocol";
 import { z } from "zod";
+import { wildcard } from "../../access/permissions.ts";
 import { groupedName } from "../../naming/instances.ts";
 import type { Naming } from "../../naming/naming.ts";
 import type { ServiceFields, Services } from "../../naming/services.ts";
 import { HealthChecker } from "../../naming/settings.ts";
 import { parse } from "../../parse.ts";
-import { flag, numeric, type Params, requiredFlag, wholeNumber } from "../params.ts";
+import { accessOf, flag, numeric, type Params, requiredFlag, wholeNumber } from "../params.ts";
 import { readJson, readMetadata, readService } from "./params.ts";
 
 export type ServiceCalls = ReturnType<typeof createServiceCalls>;
@@ -55,7 +57,7 @@ function readFields(params: Params): ServiceFields & { ephemeral: boolean } {
   return { protectThreshold, ephemeral, metadata: readMetadata(params) };
 }
 
-export function createServiceCalls({ node: { directory, index }, services }: Naming) {
+export function createServiceCalls({ node: { index }, services }: Naming) {
   return {
     describe: (params: Params): Described => services.describe(readService(params).key),
     remove: (params: Params) => services.remove(readService(params).key),
@@ -92,15 +94,14 @@ export function createServiceCalls({ node: { directory, index }, services }: Nam
     /** One group's bare names. */
     names(params: Params, defaultSize?: number) {
       const { namespaceId, groupName } = parse(Group, params);
-      const { pageNo, pageSize } = readPaging(params, defaultSize);
-      return directory.serviceNames(namespaceId, groupName, pageNo, pageSize);
+      return services.names(namespaceId, groupName, readPaging(params, defaultSize), accessOf(params));
     },
 
     /** A namespace's services whose name and group contain the given text. `*` stands for any. */
     catalog(params: Params, defaultSize?: number) {
       const { namespaceId, hasIpCount, ignoreEmptyService, withInstances } = parse(Catalog, params);
       const paging = readPaging(params, defaultSize);
-      const keys = services.keys(namespaceId).filter((key) => {
+      const keys = services.keys(namespaceId, accessOf(params)).filter((key) => {
         const { group, name } = serviceName(key);
         const isNamed = contains(name, params.serviceNameParam) && contains(group, params.groupNameParam);
         return isNamed && (!(hasIpCount || ignoreEmptyService) || index.list(key).length > 0);
@@ -113,7 +114,7 @@ export function createServiceCalls({ node: { directory, index }, services }: Nam
       const namespace = params.namespaceId && parse(Group, params).namespaceId;
       const byNamespace = new Map<string, string[]>();
       let count = 0;
-      for (const service of services.keys(namespace).map(serviceName)) {
+      for (const service of services.keys(namespace, accessOf(params)).map(serviceName)) {
         if (!contains(groupedName(service), params.expr?.replace(/\.\*/g, "*"))) continue;
         const listed = byNamespace.get(service.namespace) ?? [];
         byNamespace.set(service.namespace, listed);
@@ -126,15 +127,7 @@ export function createServiceCalls({ node: { directory, index }, services }: Nam
 }
 
 /** Nacos takes a regular expression here. One from a caller could stall the node, so only `*` is special. */
-function contains(text: string, pattern = ""): boolean {
-  let at = 0;
-  for (const part of pattern.split("*")) {
-    at = text.indexOf(part, at);
-    if (at < 0) return false;
-    at += part.length;
-  }
-  return true;
-}
+const contains = (text: string, pattern = "") => wildcard(`*${pattern}*`)(text);
 
 export function serviceView({ name, group, clusters, instances, protectThreshold }: Described) {
   const healthy = instances.filter((instance) => instance.healthy).length;

@@ -84,7 +84,7 @@ export function addNamingV1(app: FastifyInstance, { instances, services, operato
   route("PUT", "/instance/beat", instances.beat);
   route("PUT", "/instance/metadata/batch", instances.addMetadata);
   route("DELETE", "/instance/metadata/batch", instances.removeMetadata);
-  route(ANY, "/instance/statuses", ({ key }) => instances.statuses(key));
+  route(ANY, "/instance/statuses", instances.statuses);
   app.get(`${BASE}/instance/list`, (request, reply) => {
     const json = instances.list(trimmedParams(request), request);
     reply.type("application/json").send(json);
@@ -146,7 +146,7 @@ export function addNamingV1(app: FastifyInstance, { instances, services, operato
     route("PUT", `${base}/log`, NO_LOG_LEVELS);
   }
   route(ANY, "/raft/*", notHere("Muster has no Raft. Its durable data is in an SQL database."));
-  app.all(`${BASE}/*`, ({ method, url }) => {
+  route([...ANY, "PATCH"], "/*", (_params, { method, url }) => {
     throw new ApiError("unimplemented", `no such api:${method}:${url.split("?")[0]}`);
   });
 }

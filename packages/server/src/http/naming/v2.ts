@@ -1,6 +1,7 @@
 import { type ServiceKey, serviceName } from "@muster/core";
 import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
+import type { Params } from "../params.ts";
 import { namingRoutes, serviceDetail } from "./enveloped.ts";
 import type { NamingCalls } from "./routes.ts";
 import { pageOf, readPaging } from "./service-calls.ts";
@@ -34,8 +35,8 @@ export function addNamingV2(
   bare("PUT", "/instance/beat", instances.beat);
   route("PUT", "/instance/metadata/batch", instances.addMetadata);
   route("DELETE", "/instance/metadata/batch", instances.removeMetadata);
-  bare("GET", "/instance/statuses/*", (_params, request) =>
-    instances.statuses((request.params as { "*": string })["*"]),
+  bare("GET", "/instance/statuses/*", (params, request) =>
+    instances.statuses({ ...params, key: (request.params as Params)["*"] }),
   );
 
   write("POST", "/service", services.create);

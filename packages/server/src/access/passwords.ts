@@ -1,0 +1,88 @@
+import { createHmac, randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ApiError } from "@muster/core";
+
+/** Nacos's cost. A hash may come with up to 14, which takes about a second to check. */
+const COST = 10;
+export const BCRYPT_HASH = /^\$2[aby]\$(0[4-9]|1[0-4])\$[./A-Za-z0-9]{53}$/;
+export const PASSWORD_BYTES_MAX = 72;
+
+const CHECKS_WAITING_MAX = 256;
+const GUESSES_WAITING_MAX = 8;
+const PENALTY_MS = { first: 100, max: 2_000, forgottenAfter: 60_000 };
+const REMEMBERED_MAX = 10_000;
+
+/** One address's attempts at one user's password. */
+interface Attempts {
+  queue: Promise<unknown>;
+  waiting: number;
+  failures: number;
+  failedAtMs: number;
+}
+
+/** Native, and run on libuv's threads. Loaded on first use, which a node with auth off never reaches. */
+const bcrypt = async () => (await import("bcrypt")).default;
+
+export const hashPassword = async (password: string) => (await bcrypt()).hash(password, COST);
+
+const busy = () => new ApiError("overloaded", "Too many logins are waiting to be checked. Try again in a few seconds.");
+
+function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
+  if (map.size >= REMEMBERED_MAX) map.delete(map.keys().next().value as string);
+  map.set(key, value);
+}
+
+/** Checks passwords. A right one is remembered, since the npm SDK sends its own with every call; wrong ones are slowed. */
+export function createPasswords() {
+  const salt = randomBytes(32);
+  /** By a keyed digest of hash and password: checks under way, and those that passed. */
+  const checks = new Map<string, Promise<boolean>>();
+  const attemptsBy = new Map<string, Attempts>();
+  /** One comparison at a time, so that libuv's other threads stay free for files and name look-ups. */
+  let comparing: Promise<unknown> = Promise.resolve();
+  let waiting = 0;
+  let decoy: Promise<string> | undefined;
+
+  function compare(password: string, hash: string | undefined): Promise<boolean> {
+    const result = comparing.then(async () => {
+      // An unknown user takes as long as a known one.
+      decoy ??= hashPassword(randomBytes(16).toString("hex"));
+      return (await bcrypt()).compare(password, hash?.replace(/^\$2y/, "$2b") ?? (await decoy));
+    });
+    comparing = result.catch(() => {});
+    return result;
+  }
+
+  async function attempt(attempts: Attempts, password: string, hash: string | undefined): Promise<boolean> {
+    if (await compare(password, hash)) return true;
+    if (performance.now() - attempts.failedAtMs > PENALTY_MS.forgottenAfter) attempts.failures = 0;
+    attempts.failedAtMs = performance.now();
+    await sleep(Math.min(PENALTY_MS.max, PENALTY_MS.first * 2 ** attempts.failures++));
+    return false;
+  }
+
+  /** `who` names the address and the user. `hash` is unset for a user that does not exist. */
+  return function check(who: string, password: string, hash: string | undefined): Promise<boolean> {
+    const attempts = attemptsBy.get(who) ?? { queue: Promise.resolve(), waiting: 0, failures: 0, failedAtMs: 0 };
+    // Before the cache, or a guesser could tell the right password at full speed by its not being refused.
+    if (attempts.waiting >= GUESSES_WAITING_MAX) throw busy();
+    const digest = createHmac("sha256", salt).update(`${hash} ${password}`).digest("base64");
+    const known = checks.get(digest);
+    if (known) return known;
+    if (waiting >= CHECKS_WAITING_MAX) throw busy();
+
+    waiting++;
+    attempts.waiting++;
+    remember(attemptsBy, who, attempts);
+    const result = attempts.queue.then(() => attempt(attempts, password, hash));
+    remember(checks, digest, result);
+    attempts.queue = result
+      .catch(() => false)
+      .then((passed) => {
+        waiting--;
+        attempts.waiting--;
+        if (!passed) checks.delete(digest);
+      });
+    return result;
+  };
+}
