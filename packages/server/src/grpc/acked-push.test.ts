@@ -9,7 +9,7 @@ afterEach(() => vi.useRealTimers());
 
 function startPush(signal = new AbortController().signal) {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
-  const session = new Session(new Socket());
+  const session = new Session(new Socket(), { maxCallsPerSecond: 1 }, false);
   const stream = new PassThrough({ objectMode: true });
   session.streams.add(stream as unknown as Stream);
   let requestIds = 0;
