@@ -118,3 +118,8 @@ export function listenerMd5s(
 export function gapsJson({ unansweredMembers, truncated }: Census) {
   return unansweredMembers.length > 0 || truncated ? { unansweredMembers, truncated } : undefined;
 }
+
+export const datedSummaryJson = (config: Config, tenant: string) => ({
+  ...summaryJson(config, tenant),
+  lastModified: config.modifiedAtMs,
+});

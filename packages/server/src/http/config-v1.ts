@@ -4,7 +4,7 @@ import type { Census } from "../config/listeners-census.ts";
 import type { Config, HistoryEntry } from "../config/model.ts";
 import type { ConfigService } from "../config/service.ts";
 import { type ConfigCalls, NOT_FOUND_TEXT } from "./config-calls.ts";
-import { fullItemJson, gapsJson, historyJson, itemJson, listenerMd5s, summaryJson } from "./config-json.ts";
+import { datedSummaryJson, fullItemJson, gapsJson, historyJson, itemJson, listenerMd5s } from "./config-json.ts";
 import { type Asked, asked, PUBLISH_LIMIT, readKey, readParam, readTenant, V1 } from "./config-params.ts";
 import { ARCHIVE_LIMIT, cloneConfigs, exportConfigs, importConfigs, type Outcome } from "./config-transfer.ts";
 import { type LongPolls, NO_CACHE, POLL_LIMIT } from "./long-poll.ts";
@@ -99,5 +99,5 @@ export function addConfigV1(
     ask.params.search ? calls.history(ask, historyJson) : entryJson(ask, await calls.historyEntry(ask)),
   );
   get("/history/previous", async (ask) => entryJson(ask, await calls.previous(ask)));
-  get("/history/configs", (ask) => calls.allInNamespace(ask, summaryJson));
+  get("/history/configs", (ask) => calls.allInNamespace(ask, datedSummaryJson));
 }

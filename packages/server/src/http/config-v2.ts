@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import type { HistoryEntry } from "../config/model.ts";
 import type { ConfigService } from "../config/service.ts";
 import { type ConfigCalls, NOT_FOUND_TEXT } from "./config-calls.ts";
-import { historyJson, summaryJson } from "./config-json.ts";
+import { datedSummaryJson, historyJson } from "./config-json.ts";
 import { type Asked, asked, PUBLISH_LIMIT, readTenant, V1, V2 } from "./config-params.ts";
 import { envelopedRoutes } from "./envelope.ts";
 
@@ -17,9 +17,10 @@ export function addConfigV2(app: FastifyInstance, config: ConfigService, calls: 
   const get = (path: string, handle: (ask: Asked) => unknown) =>
     route("GET", path, (request) => handle(asked(request, V2)));
 
-  get("/config", (ask) => {
-    const found = calls.read(ask);
+  route("GET", "/config", (request, reply) => {
+    const found = calls.read(asked(request, V2));
     if (!found) throw new ApiError("not_found", NOT_FOUND_TEXT);
+    reply.raw.setHeader("Content-MD5", found.md5).setHeader("Config-Type", found.type);
     return found.content;
   });
   route("POST", "/config", (request) => calls.publish(asked(request, V2)), PUBLISH_LIMIT);
@@ -29,7 +30,7 @@ export function addConfigV2(app: FastifyInstance, config: ConfigService, calls: 
   get("/history/list", (ask) => calls.history(ask, historyJson));
   get("/history", async (ask) => entryJson(ask, await calls.historyEntry(ask)));
   get("/history/previous", async (ask) => entryJson(ask, await calls.previous(ask)));
-  get("/history/configs", (ask) => calls.allInNamespace(ask, summaryJson));
+  get("/history/configs", (ask) => calls.allInNamespace(ask, datedSummaryJson));
   get("/history/detail", async (ask) => {
     const entry = await calls.historyEntry(ask);
     if (!entry) return null;

@@ -8,6 +8,7 @@ import { type Described, SELECTOR } from "./service-calls.ts";
 
 type Handle = (params: Params, request: FastifyRequest, reply: FastifyReply) => unknown;
 
+export const INSTANCE_ERROR = { code: 21004, message: "instance error" };
 export const INSTANCE_NOT_FOUND = { code: 21003, message: "instance not found" };
 
 const BY_REASON: Record<Reason, Result> = {
@@ -21,7 +22,7 @@ const BY_REASON: Record<Reason, Result> = {
 const BY_FIELD: [RegExp, Result][] = [
   [/^Param 'weight' is illegal/, { code: 21001, message: "weight error" }],
   [/^Param 'selector[.']/, { code: 21006, message: "selector error" }],
-  [/^Instance 'heart beat/, { code: 21004, message: "instance error" }],
+  [/^Instance 'heart beat/, INSTANCE_ERROR],
 ];
 
 function translate(error: Error): never {

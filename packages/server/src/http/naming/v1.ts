@@ -32,7 +32,7 @@ function serviceJson({ namespace, group, name, protectThreshold, metadata, clust
 function catalogJson(service: Described) {
   const { namespaceId: _, clusters: __, ...fields } = serviceJson(service);
   const clusters = service.clusters.map(({ name, checker, checkPort, useInstancePort, metadata }) => ({
-    serviceName: service.name,
+    serviceName: groupedName(service),
     name,
     healthChecker: checker,
     defaultPort: 80,

@@ -1,8 +1,10 @@
 import { type ServiceKey, serviceName } from "@muster/core";
 import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
+import { NamingRefusal } from "../../naming/refusal.ts";
+import { ResultError } from "../envelope.ts";
 import type { Params } from "../params.ts";
-import { namingRoutes, serviceDetail } from "./enveloped.ts";
+import { INSTANCE_ERROR, namingRoutes, serviceDetail } from "./enveloped.ts";
 import type { NamingCalls } from "./routes.ts";
 import { pageOf, readPaging } from "./service-calls.ts";
 
@@ -20,7 +22,13 @@ export function addNamingV2(
 
   write("POST", "/instance", instances.register);
   write("DELETE", "/instance", instances.deregister);
-  write("PUT", "/instance", instances.update);
+  write("PUT", "/instance", async (params) => {
+    try {
+      await instances.update(params);
+    } catch (error) {
+      throw error instanceof NamingRefusal ? new ResultError(400, INSTANCE_ERROR, error.message) : error;
+    }
+  });
   bare("PATCH", "/instance", (params) => instances.patch(params).then(() => "ok"));
   route("GET", "/instance", (params) => instances.detail(params, "serviceName"));
   bare("GET", "/instance/list", (params, request, reply) => {
@@ -65,7 +73,11 @@ export function addNamingV2(
   }
 
   route("GET", "/client/list", clients.ids);
-  route("GET", "/client", clients.summary);
+  route("GET", "/client", (params) => {
+    const summary = clients.summary(params);
+    // Nacos cuts this one out of the client's id, and leaves it as text.
+    return summary.clientType === "ipPort" ? { ...summary, clientPort: String(summary.clientPort) } : summary;
+  });
   route("GET", "/client/publish/list", (params) =>
     clients.publishedBy(params).map(({ service, instance: { ip, port, cluster } }) => ({
       ...names(service),
@@ -79,7 +91,9 @@ export function addNamingV2(
     })),
   );
   route("GET", "/client/service/publisher/list", (params) =>
-    clients.publishersAt(params).map(({ clientId, instance: { ip, port } }) => ({ clientId, ip, port })),
+    clients
+      .publishersAt(params)
+      .map(({ clientId, instance: { ip, port, cluster } }) => ({ clientId, ip, port, cluster })),
   );
   route("GET", "/client/service/subscriber/list", async (params) =>
     (await clients.subscribersAt(params)).map(({ clientId, ip, port }) => ({ clientId, ip, port })),
