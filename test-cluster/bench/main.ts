@@ -1,11 +1,12 @@
 // Runs the benchmarks named on the command line, or all of them.
 import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
 import { configLatency, configPolls, configScale } from "./config.ts";
+import { footprint } from "./footprint.ts";
 import { pushLatency } from "./push-latency.ts";
 import { pushMerging } from "./push-merging.ts";
 import type { Figure, Scenario } from "./scenario.ts";
 
-const SCENARIOS: Scenario[] = [pushLatency, pushMerging, configLatency, configPolls, configScale];
+const SCENARIOS: Scenario[] = [footprint, pushLatency, pushMerging, configLatency, configPolls, configScale];
 
 function format({ label, value, unit, target }: Figure): string {
   const figure = `  ${label.padEnd(40)}${value.toFixed(Number.isInteger(value) ? 0 : 1).padStart(9)} ${unit.padEnd(6)}`;

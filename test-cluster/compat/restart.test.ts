@@ -54,4 +54,6 @@ test.for(SDKS)("%s registers and subscribes again after its node restarts", asyn
   await onB.deregister("orders", after);
   await watchOnA.hears([own]);
   await watchOnB.hears([own]);
+  const listed = watchOnB.lists.map((hosts) => hosts.some(({ port }) => port === own.port));
+  expect(listed.slice(listed.indexOf(true)), "whether each list since its first had the provider").not.toContain(false);
 });

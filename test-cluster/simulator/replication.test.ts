@@ -232,3 +232,19 @@ test("two live connections at one address never displace each other", () => {
   expect(listing(first)).toBe("BC");
   expect(dropped()).toBe(0);
 });
+
+test("a batch that arrives late cannot undo a delete", () => {
+  const { world, a, provide, subscribe, b } = cluster();
+  const subscriber = subscribe(b);
+  world.advance(3_000);
+  const { weather } = world.network;
+  world.network.weather = { ...weather, duplication: 1 };
+  const providers = times(5, () => provide("connection", a));
+  world.advance(50);
+  world.network.weather = weather;
+  for (const provider of providers) provider.want("deregistered");
+  world.advance(100);
+  const pushes = subscriber.lists.length;
+  world.advance(10_000);
+  expect(subscriber.lists.slice(pushes - 1).map(({ hosts }) => hosts)).toEqual([[]]);
+});
