@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
 import Database from "better-sqlite3";
 import { expect } from "vitest";
-import { deregister, list, register } from "../harness/http.ts";
+import { deregister, lightBeat, list, register } from "../harness/http.ts";
 import { eventually } from "../harness/wait.ts";
 import { expectListed, expectPushed, newInstance, sharedNodes, subscribeAndSettle, test } from "./fixture.ts";
 import { api, OK, withStore } from "./naming-fixture.ts";
@@ -67,6 +67,25 @@ test.for(["gRPC", "a smaller batch", "HTTP"])(
     await expectHosts(service, [{ weight: 2 }]);
   },
 );
+
+test("a deregistration by a client that does not hold the instance leaves its override", async ({
+  service,
+  connect,
+}) => {
+  const instance = newInstance();
+  await (await connect(nodes[0])).register(service, instance);
+  await edit("PUT", service, instance, { weight: 0 });
+  await (await connect(nodes[0])).deregister(service, instance);
+  await deregister(nodes[0], service, instance);
+  expect((await list(nodes[0], service)).hosts).toMatchObject([{ weight: 0 }]);
+});
+
+test("an operator's beat times win over the instance's", async ({ service }) => {
+  const instance = newInstance();
+  await register(nodes[0], service, instance);
+  await edit("PATCH", service, instance, { metadata: { "preserved.heart.beat.interval": "1234" } });
+  await eventually(async () => expect((await lightBeat(nodes[0], service, instance)).clientBeatInterval).toBe(1234));
+});
 
 test("a deregistration succeeds while the database is locked, and its override ends afterwards", async ({
   service,

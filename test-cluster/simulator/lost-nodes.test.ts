@@ -231,3 +231,32 @@ test("the cluster grows from 3 to 5 and shrinks again, and no push lacks a provi
     ),
   ).toBe(40);
 });
+
+test("a heartbeat client that dies after a takeover turns unhealthy on time, though its old owner is silent", () => {
+  const { world, a, b, c, ownedBy } = cluster();
+  const provider = ownedBy(c, a);
+  world.advance(10_000);
+  c.pause();
+  world.advance(15_000);
+  provider.want("vanished");
+  world.until(() => !b.node.index.list(ORDERS)[0].healthy, 16_000);
+});
+
+test("a node that its peers do not count as a member never claims to know", () => {
+  const { world, a, provide } = cluster();
+  provide("connection", a);
+  world.advance(3_000);
+  const stranger = world.addHost();
+  world.members = world.hosts.map(({ id }) => id);
+  stranger.start();
+  world.advance(300_000);
+  expect(stranger.node.vitals.degraded).toBe(true);
+  expect(() => stranger.ports(ORDERS)).toThrow(/does not know/);
+  provide("connection", stranger);
+  world.advance(100);
+  expect(() => stranger.node.directory.query(ORDERS, { clusters: "west", healthyOnly: false })).toThrow(
+    /does not know/,
+  );
+  world.setMembers(world.hosts);
+  world.until(() => world.agrees(), 10_000);
+});

@@ -2,6 +2,7 @@
 import { createSocket, Socket } from "node:dgram";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
+import { Socket as TcpSocket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -12,7 +13,7 @@ import { createNaming } from "../../packages/server/src/naming/naming.ts";
 import { createSystemClock } from "../../packages/server/src/system-clock.ts";
 import { cluster, ORDERS, times } from "./scenario.ts";
 
-const options = { host: "127.0.0.1", udpPush: "source", limits: { maxMetadataLength: 1024 } };
+const options = { host: "127.0.0.1", udpPush: "source", limits: { maxMetadataLength: 1024, maxInstancesPerClient: 1 } };
 const log = pino({ level: "silent" });
 
 async function clusterWithStore() {
@@ -85,6 +86,33 @@ test("a service's settings end once it has been empty for 60 s", async () => {
   expect(naming.services.describe(ORDERS).protectThreshold).toBe(0.5);
   await advance(15_000);
   expect(world.hosts.map(({ node }) => node.index.exists(ORDERS))).toEqual([false, false, false]);
+});
+
+test("a node that is cut off probes nothing, so it cannot mark others' instances unhealthy", async () => {
+  const { world, b, advance, naming } = await clusterWithStore();
+  await naming.switches.set("healthCheckEnabled", () => false, false);
+  const instance = {
+    ip: "127.0.0.1",
+    port: 1,
+    cluster: "DEFAULT",
+    id: "",
+    weight: 1,
+    healthy: true,
+    enabled: true,
+    metadata: "{}",
+  };
+  await naming.registry.register(ORDERS, instance, false);
+  const heal = world.network.cut([b]);
+  await advance(10_000);
+  await naming.switches.set("healthCheckEnabled", () => true, true);
+  const dials = vi.spyOn(TcpSocket.prototype, "connect");
+  onTestFinished(() => dials.mockRestore());
+  await advance(30_000);
+  expect(dials).not.toHaveBeenCalled();
+  heal();
+  await naming.switches.set("healthCheckEnabled", () => true, false);
+  await advance(15_000);
+  expect(dials).toHaveBeenCalled();
 });
 
 test("P7: a subscriber that names a closed UDP port costs one resend per change, and nothing after it stops polling", async () => {

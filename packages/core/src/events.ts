@@ -19,7 +19,7 @@ export interface Events {
   ServiceSubscribed: { subscription: Subscription };
   /** This node's copy of an owner's records does not match that owner's digests. */
   ClientVerifyFailed: { owner: Owner };
-  /** Tombstones now hide more or fewer of some owner's records. */
+  /** An owner is lost or back, so its records count for less or more against other owners' and tombstones. */
   OwnerDoubtChanged: { owner: Owner };
   /** A member is in touch again, or has restarted. */
   PeerReturned: { member: string };

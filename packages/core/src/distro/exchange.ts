@@ -94,6 +94,8 @@ export function createExchange(context: Context, { transport, owners, membership
       log.warn({ member: peer.id, reason: rejection }, "A peer rejects this node's requests");
     if (rejection) lastRejections.set(peer, rejection);
     if (wrongNode || owners.rivalGeneration(sender) >= sender.generation) return "silent";
+    // A peer that does not count this node as a member will never send it anything, so it is as good as cut off.
+    if (body.kind === "rejected" && body.reason && body.generation === 0) return "silent";
     if (body.kind === "rejected") moveAbove(body.generation);
     const owner = heard(peer, sender);
     return owner ? { owner, sender, body } : "silent";

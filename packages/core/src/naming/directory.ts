@@ -39,7 +39,6 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
   let storeLoaded = true;
 
   const knowsAll = () => vitals.informed && storeLoaded;
-  const knows = (service: ServiceKey) => knowsAll() || index.list(service).length > 0;
 
   function unknown(subject: string): ApiError {
     const cause = `This node has not reached ${vitals.informed ? "its database" : "its peers"} since it started`;
@@ -47,17 +46,17 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
   }
 
   function checkKnowsAll(): void {
-    if (!knowsAll()) throw unknown("which services exist");
+    if (!knowsAll()) throw unknown("all that is registered");
   }
 
   /** Every instance of the service, disabled ones too. */
   function instances(service: ServiceKey): readonly Instance[] {
-    if (!knows(service)) throw unknown("whether this service has instances");
+    if (!knowsAll() && index.list(service).length === 0) throw unknown("whether this service has instances");
     return index.list(service);
   }
 
-  function select(service: ServiceKey, { clusters, healthyOnly }: Filter): Selection {
-    const list = instances(service);
+  function filter(service: ServiceKey, { clusters, healthyOnly }: Filter): Selection {
+    const list = index.list(service);
     if (list.length === 0) return { hosts: list, isProtected: false };
     const cache = filtered.get(list) ?? new Map<string, Selection>();
     const key = healthyOnly ? `${clusters} healthy` : clusters;
@@ -78,6 +77,18 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
     return selected;
   }
 
+  /** Nothing, where the answer would be "empty" and this node cannot vouch for that. */
+  function selectIfKnown(service: ServiceKey, wanted: Filter): Selection | undefined {
+    const selection = filter(service, wanted);
+    return selection.hosts.length > 0 || knowsAll() ? selection : undefined;
+  }
+
+  function select(service: ServiceKey, wanted: Filter): Selection {
+    const selection = selectIfKnown(service, wanted);
+    if (!selection) throw unknown("whether this service has such instances");
+    return selection;
+  }
+
   function stamp(service: ServiceKey, mustRise: boolean): number {
     const nowMs = Math.floor(hybrid.nowMs());
     const list = index.list(service);
@@ -91,7 +102,7 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
   }
 
   return {
-    knows,
+    selectIfKnown,
     instances,
     select,
     checkKnowsAll,
@@ -105,8 +116,8 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
 
     nextStamp: (service: ServiceKey) => stamp(service, true),
 
-    query(service: ServiceKey, filter: Filter): ServiceInfo {
-      return { service, clusters: filter.clusters, ...select(service, filter), stamp: stamp(service, false) };
+    query(service: ServiceKey, wanted: Filter): ServiceInfo {
+      return { service, clusters: wanted.clusters, ...select(service, wanted), stamp: stamp(service, false) };
     },
 
     tick(): void {

@@ -7,6 +7,7 @@ import type { Clients } from "./clients.ts";
 import { hostAndPort, type Instance, type Publication, type ServiceKey } from "./model.ts";
 import { ANY_CLUSTER, isHidden, newestContent, tombstoneStamp } from "./service.ts";
 import type { ServiceIndex } from "./service-index.ts";
+import { withOverride } from "./stored.ts";
 import type { Tombstones } from "./tombstones.ts";
 
 export type Heartbeats = ReturnType<typeof createHeartbeats>;
@@ -66,7 +67,7 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
     return copies;
   }
 
-  function renew(clientId: string, service: ServiceKey, via: string, changedTo?: Instance): HeartbeatResult {
+  function renew(clientId: string, service: ServiceKey, via: string, instance: Instance): HeartbeatResult {
     const key = leaseKey(clientId, service);
     const timing = DEFAULT_BEAT_TIMING;
     const lease = leases.get(key) ?? {
@@ -79,7 +80,8 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       handedOverAtMs: 0,
     };
     leases.set(key, lease);
-    if (changedTo) lease.timing = beatTiming(changedTo);
+    const stored = index.get(service)?.stored;
+    lease.timing = beatTiming(stored ? withOverride(instance, stored) : instance);
     lease.beatAtMs = clock.nowMs();
     lease.beatsUntilHabit = lease.via === via ? lease.beatsUntilHabit - 1 : BEATS_FOR_HABIT;
     lease.via = via;
@@ -104,7 +106,8 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
     if (newest) {
       const inCharge =
         newest === clients.own(clientId, service) && copies.every((one) => one.claimed <= newest.claimed);
-      if (inCharge && !newest.orphan && instanceOf(newest).healthy) return renew(clientId, service, via);
+      if (inCharge && !newest.orphan && instanceOf(newest).healthy)
+        return renew(clientId, service, via, instanceOf(newest));
       return claim(clientId, service, { ...instanceOf(newest), healthy: true }, newest.stamp, via);
     }
     const indexed = index.get(service);

@@ -32,7 +32,7 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
   const engine = new DelayTaskEngine<ServiceKey, PushDelayTask>(clock, log, {
     merge: mergeTasks,
     run(service, task, done) {
-      if (enabled && directory.knows(service)) pushRound(service, task);
+      if (enabled) pushRound(service, task);
       done(true);
     },
     restMs: (costMs) => Math.min(PUSH_REST_MAX_MS, Math.max(PUSH_REST_MIN_MS, 4 * costMs)),
@@ -54,7 +54,8 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
       const { clusters, connection, sent } = subscription;
       let group = byClusters.get(clusters);
       if (!group) {
-        const selection = directory.select(service, { clusters, healthyOnly: false });
+        const selection = directory.selectIfKnown(service, { clusters, healthyOnly: false });
+        if (!selection) continue;
         group = { message: { service, clusters, ...selection, stamp, requestId: nextRequestId() }, equals: new Map() };
         byClusters.set(clusters, group);
       }

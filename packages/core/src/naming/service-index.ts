@@ -1,7 +1,7 @@
 import type { Context } from "../context.ts";
 import type { Events } from "../events.ts";
 import { hostAndPort, type Instance, type ServiceKey, serviceKey } from "./model.ts";
-import { buildList, type Service } from "./service.ts";
+import { buildList, hasPublished, type Service } from "./service.ts";
 import { isBlank, type Stored } from "./stored.ts";
 
 export type ServiceIndex = ReturnType<typeof createServiceIndex>;
@@ -9,7 +9,7 @@ export type ServiceIndex = ReturnType<typeof createServiceIndex>;
 const NO_INSTANCES: readonly Instance[] = [];
 
 /** The publisher index: which records speak of each service, and the list that follows from them. */
-export function createServiceIndex({ bus }: Context) {
+export function createServiceIndex({ bus, self }: Context) {
   const services = new Map<ServiceKey, Service>();
   const withTombstones = new Map<ServiceKey, Service>();
 
@@ -66,7 +66,10 @@ export function createServiceIndex({ bus }: Context) {
 
   bus.on("ClientRegisterService", add);
   bus.on("ClientDeregisterService", remove);
-  bus.on("OwnerDoubtChanged", () => {
+  bus.on("OwnerDoubtChanged", ({ owner }) => {
+    for (const { kind, publications } of owner === self ? [] : owner.clients.values()) {
+      if (kind === "heartbeat") for (const key of publications.keys()) changed(key, entry(key));
+    }
     for (const [key, service] of withTombstones) changed(key, service);
   });
 
@@ -78,16 +81,16 @@ export function createServiceIndex({ bus }: Context) {
     return service.list;
   }
 
-  function exists(key: ServiceKey, service = services.get(key)): boolean {
+  function exists(service: Service | undefined): boolean {
     if (!service) return false;
     if (service.stored?.settings || service.stored?.persistent.size) return true;
-    return service.tombstones ? list(key).length > 0 : service.publishers.size > 0;
+    return hasPublished(service);
   }
 
   return {
     list,
     /** A service exists while it has an instance or stored settings. */
-    exists: (key: ServiceKey): boolean => exists(key),
+    exists: (key: ServiceKey): boolean => exists(services.get(key)),
 
     changeStored(key: ServiceKey, change: (stored: Stored) => void): void {
       const service = entry(key);
@@ -101,7 +104,7 @@ export function createServiceIndex({ bus }: Context) {
 
     /** Every service that exists. */
     *keys(): Generator<ServiceKey> {
-      for (const [key, service] of services) if (exists(key, service)) yield key;
+      for (const [key, service] of services) if (exists(service)) yield key;
     },
 
     /** The sorted names of one group's services. */
@@ -109,7 +112,7 @@ export function createServiceIndex({ bus }: Context) {
       const prefix = serviceKey({ namespace, group, name: "" });
       const names: string[] = [];
       for (const [key, service] of services) {
-        if (key.startsWith(prefix) && exists(key, service)) names.push(key.slice(prefix.length));
+        if (key.startsWith(prefix) && exists(service)) names.push(key.slice(prefix.length));
       }
       return names.sort();
     },

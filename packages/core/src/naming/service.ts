@@ -43,25 +43,38 @@ export function newestContent(copies: readonly Publication[]): Publication | und
   return newest;
 }
 
+type Copy = [Client, Publication];
+
 /** One entry for a heartbeat client: the newest content, healthy if any owner that still expects beats says so. */
-function mergeCopies(copies: readonly Publication[]): Instance {
-  const instance = newestContent(copies)?.instances[0] as Instance;
+function mergeCopies(copies: readonly Copy[]): Instance {
+  const instance = newestContent(copies.map(([, publication]) => publication))?.instances[0] as Instance;
   if (copies.length === 1) return instance;
-  const tended = copies.filter((copy) => !copy.orphan);
-  const healthy = (tended.length > 0 ? tended : copies).some((copy) => copy.instances[0]?.healthy);
+  // A lost owner's copy is frozen, and says nothing once another owner has had a later beat.
+  const isTakenOver = ([{ owner }, { claimed }]: Copy) =>
+    owner.lost && copies.some(([, other]) => other.claimed > claimed);
+  const tended = copies.filter((copy) => !copy[1].orphan && !isTakenOver(copy));
+  const healthy = (tended.length > 0 ? tended : copies).some(([, { instances }]) => instances[0]?.healthy);
   return healthy === instance.healthy ? instance : { ...instance, healthy };
+}
+
+/** Whether the list has any instance from a client, without building it. */
+export function hasPublished(service: Service): boolean {
+  for (const [client, publication] of service.publishers) {
+    if (publication.instances.some((instance) => !isHidden(service, client, publication, instance))) return true;
+  }
+  return false;
 }
 
 /** The service's instances in order, disabled ones too. Instances that are equal in every field appear once. */
 export function buildList(service: Service): Instance[] {
   const { stored } = service;
   let found = [...(stored?.persistent.values() ?? [])];
-  const heartbeatCopies = new Map<string, Publication[]>();
+  const heartbeatCopies = new Map<string, Copy[]>();
   for (const [client, publication] of service.publishers) {
     for (const instance of publication.instances) {
       if (isHidden(service, client, publication, instance)) continue;
       if (client.kind === "connection") found.push(instance);
-      else heartbeatCopies.set(client.id, [...(heartbeatCopies.get(client.id) ?? []), publication]);
+      else heartbeatCopies.set(client.id, [...(heartbeatCopies.get(client.id) ?? []), [client, publication]]);
     }
   }
   for (const copies of heartbeatCopies.values()) found.push(mergeCopies(copies));

@@ -63,7 +63,8 @@ export function startHealthChecks(
 
   async function check(key: string): Promise<void> {
     const document = stored.instances.get(key);
-    if (!document || !isEnabled() || vitals.leaving) return;
+    // A node that is cut off takes every instance for its own, and may reach none of them.
+    if (!document || !isEnabled() || vitals.state !== "ready" || vitals.degraded) return;
     const { service, instance } = document.value;
     const settings = stored.settingsOf(service);
     const { checker, checkPort, useInstancePort } = clusterSettings(settings, instance.cluster);
@@ -75,8 +76,7 @@ export function startHealthChecks(
 
   async function round(): Promise<void> {
     const startedAtMs = clock.nowMs();
-    const isDue = stored.store.isLoaded() && vitals.state !== "starting";
-    const documents = isDue ? stored.instances.list() : [];
+    const documents = stored.store.isLoaded() ? stored.instances.list() : [];
     // The workers share one iterator, so each instance is probed once.
     const queue = documents.values();
     const worker = async () => {

@@ -1,6 +1,7 @@
 import { lookup } from "node:dns/promises";
 import { request } from "node:http";
 import { BlockList, connect, isIP } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { HealthChecker } from "./settings.ts";
 
 /** `failed` is certain, and counts at once. `unsure` may be a passing overload, and counts only if it repeats. */
@@ -28,6 +29,22 @@ export function isLinkLocal(address: string): boolean {
   return LINK_LOCAL.check(address.replace(/%.*/, ""), isIP(address) === 6 ? "ipv6" : "ipv4");
 }
 
+/** A look-up cannot be cancelled, and holds one of libuv's few threads, so a slow name has only one at a time. */
+const lookups = new Map<string, Promise<string | undefined>>();
+
+function addressOf(name: string): Promise<string | undefined> {
+  const pending =
+    lookups.get(name) ??
+    lookup(name, { verbatim: false })
+      .then(
+        ({ address }) => address,
+        () => undefined,
+      )
+      .finally(() => lookups.delete(name));
+  lookups.set(name, pending);
+  return pending;
+}
+
 /** One probe on a connection of its own. It follows no redirect, and reads no body. */
 export async function probe(
   checker: HealthChecker,
@@ -37,8 +54,9 @@ export async function probe(
 ): Promise<Verdict> {
   const name = host.replace(/^\[|]$/g, "");
   // The name is resolved once, so the address that is judged is the one that is dialled.
-  const found = await lookup(name, { all: true, verbatim: false }).catch(() => []);
-  const address = found[0]?.address;
+  const address = isIP(name)
+    ? name
+    : await Promise.race([addressOf(name), sleep(TIMEOUT_MS, undefined, { ref: false })]);
   if (address === undefined) return "unsure";
   if (!allowLinkLocal && isLinkLocal(address)) return "skipped";
   return dial(checker, address, port, isIP(name) === 6 ? `[${name}]:${port}` : `${name}:${port}`);

@@ -21,6 +21,8 @@ import { instanceKey, type StoredNaming } from "./stored.ts";
 export type Registry = ReturnType<typeof createRegistry>;
 
 const sameEndpoint = (a: Address) => (b: Address) => a.port === b.port && a.ip === b.ip;
+const isAmong = (addresses: readonly Address[]) => (a: Address) =>
+  addresses.some((b) => sameEndpoint(a)(b) && a.cluster === b.cluster);
 
 /** Registering and deregistering, for every kind of client and every adapter. */
 export function createRegistry(
@@ -55,10 +57,11 @@ export function createRegistry(
     throw new ApiError("limit_exceeded", `${cause}; ${limitText(limits, "maxInstancesPerClient")}.`);
   }
 
-  function endOverrides(service: ServiceKey, removed: readonly Address[]): Promise<void> | undefined {
-    if (removed.length === 0 || !index.get(service)?.stored) return undefined;
-    const keys = new Set(removed.map(addressKey));
-    return overrides.end(service, (address) => keys.has(addressKey(address)));
+  /** An address that is still listed belongs to another client, whose override is not this caller's to end. */
+  function endOverrides(service: ServiceKey, isRemoved: (address: Address) => boolean): Promise<void> | undefined {
+    if (!index.get(service)?.stored?.overrides.size) return undefined;
+    const remaining = new Set(index.list(service).map(addressKey));
+    return overrides.end(service, (address) => isRemoved(address) && !remaining.has(addressKey(address)));
   }
 
   /** Does nothing if the instance has gone. */
@@ -87,11 +90,7 @@ export function createRegistry(
       checkSlot(connection.id, service, instances);
       const before = slotOf(connection, service);
       connections.register(connection, service, instances);
-      const kept = new Set(instances.map(addressKey));
-      return endOverrides(
-        service,
-        before.filter((instance) => !kept.has(addressKey(instance))),
-      );
+      return endOverrides(service, isAmong(before));
     },
 
     subscribeOn(connection: Connection, service: ServiceKey, clusters: string) {
@@ -108,7 +107,7 @@ export function createRegistry(
     deregisterOn(connection: Connection, service: ServiceKey, address: Address): Promise<void> | undefined {
       const before = slotOf(connection, service);
       connections.deregister(connection, service, address);
-      return endOverrides(service, [address, ...before]);
+      return endOverrides(service, isAmong([address, ...before]));
     },
 
     /** An ephemeral instance then needs beats. A persistent one stays until it is deregistered. */
@@ -123,9 +122,7 @@ export function createRegistry(
     async deregister(service: ServiceKey, instance: Instance, ephemeral: boolean): Promise<void> {
       if (ephemeral) await atOwner({ kind: "deregister", service, instance });
       else await stored.instances.delete(instanceKey(service, instance));
-      // With the wrong `ephemeral`, or for an instance that registered by gRPC, the call removed nothing.
-      const remaining = new Set(index.get(service)?.stored ? index.list(service).map(addressKey) : []);
-      await overrides.end(service, (address) => sameEndpoint(instance)(address) && !remaining.has(addressKey(address)));
+      await endOverrides(service, sameEndpoint(instance));
     },
 
     /** A full beat registers an instance that is not known. */

@@ -41,9 +41,10 @@ export function createInstanceCalls({ node: { directory }, registry, services, o
     const name = groupedName(service);
     const address = readAddress(params);
     const inCluster = directory.instances(service.key).filter(({ cluster }) => cluster === address.cluster);
+    const instance = inCluster.find((one) => addressKey(one) === addressKey(address));
+    if (!instance) directory.checkKnowsAll();
     if (inCluster.length === 0)
       throw new ApiError("not_found", `no ips found for cluster ${address.cluster} in service ${name}`);
-    const instance = inCluster.find((one) => addressKey(one) === addressKey(address));
     if (!instance) throw new ApiError("not_found", "no matched ip found!");
     return { service, instance };
   }
@@ -147,7 +148,9 @@ export function createInstanceCalls({ node: { directory }, registry, services, o
       const clusters = clusterName.split(",").flatMap((name) => name.trim() || []);
       const isWanted = ({ cluster, healthy, enabled }: Instance) =>
         (clusters.length === 0 || clusters.includes(cluster)) && (healthy || !healthyOnly) && (enabled || !enabledOnly);
-      return hostObjects(directory.instances(service.key).filter(isWanted), service);
+      const found = directory.instances(service.key).filter(isWanted);
+      if (found.length === 0) directory.checkKnowsAll();
+      return hostObjects(found, service);
     },
 
     /** `key` is `[namespace##]group@@name`. */
