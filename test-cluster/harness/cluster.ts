@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import type { Certificate } from "./certificates.ts";
+import { send } from "./http.ts";
 import { type Ports, reservePorts } from "./ports.ts";
 import { type Child, createTempFolder, spawnChild } from "./processes.ts";
 
@@ -28,6 +30,8 @@ export interface NodeOptions {
   members?: PerNode<string[]>;
   /** The program and its arguments before `serve`: by default this checkout's build. */
   command?: string | string[];
+  /** Turns TLS on. The harness also shows this certificate as its own when it asks for `/readyz`. */
+  tls?: Certificate;
 }
 
 export interface ClusterOptions extends NodeOptions {
@@ -71,7 +75,8 @@ export async function startCluster({ size = 3, ...shared }: ClusterOptions = {})
     releases.push(release);
     const index = nodes.length;
     const address = `127.0.0.1:${ports.port}`;
-    const info = { ...ports, index, address, url: `http://${address}`, dataDir: join(folder.path, `node-${index}`) };
+    const url = `${(options.tls ?? shared.tls) ? "https" : "http"}://${address}`;
+    const info = { ...ports, index, address, url, dataDir: join(folder.path, `node-${index}`) };
     const node = createNode(info, nodes, { ...shared, ...options });
     nodes.push(node);
     return node;
@@ -98,6 +103,7 @@ export async function startCluster({ size = 3, ...shared }: ClusterOptions = {})
 function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): ClusterNode {
   let child: Child | undefined;
   let earlierLogs = "";
+  const { tls } = options;
   const logs = () => earlierLogs + (child?.output() ?? "");
   const failure = (what: string) => new Error(`Node ${info.address} ${what}. Its logs:\n${logs()}`);
   const evaluate = async <T extends object>(option: PerNode<T> | undefined) =>
@@ -110,6 +116,7 @@ function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): Cl
       ...[options.command ?? BUILT_COMMAND].flat(),
       ...["serve", "--port", String(info.port), "--data-dir", info.dataDir],
       ...(members.length > 0 ? ["--members", members.join(",")] : []),
+      ...(tls ? ["--tls-cert", tls.certFile, "--tls-key", tls.keyFile, "--tls-ca", tls.caFile] : []),
       ...((await evaluate(options.args)) ?? []),
     ];
     // A developer's own settings must not reach the nodes under test.
@@ -122,7 +129,7 @@ function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): Cl
 
   async function ready(): Promise<void> {
     const deadlineMs = performance.now() + READY_TIMEOUT_MS;
-    while (!(await isReady(info.url))) {
+    while (!(await isReady(info.url, tls))) {
       if (!child?.isRunning()) throw failure(`exited with code ${await child?.exited} before it was ready`);
       if (performance.now() > deadlineMs) throw failure(`was not ready within ${READY_TIMEOUT_MS} ms`);
       await sleep(READY_POLL_MS);
@@ -148,11 +155,9 @@ function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): Cl
   };
 }
 
-async function isReady(url: string): Promise<boolean> {
+async function isReady(url: string, tls?: Certificate): Promise<boolean> {
   try {
-    const response = await fetch(`${url}/readyz`, { signal: AbortSignal.timeout(2_000) });
-    await response.arrayBuffer();
-    return response.status === 200;
+    return (await send(`${url}/readyz`, { ...tls?.pems, signal: AbortSignal.timeout(2_000) })).status === 200;
   } catch {
     return false;
   }

@@ -1,6 +1,7 @@
 import { Channel, credentials, Metadata } from "@grpc/grpc-js";
 import { BiRequestStreamClient, type Payload, RequestClient } from "@muster/protocol";
 import type { Instance, ServiceInfo } from "./nacos.ts";
+import { sessionHeaders } from "./session.ts";
 
 const CALL_TIMEOUT_MS = 15_000;
 const HEALTH_CHECK_INTERVAL_MS = 5_000;
@@ -66,7 +67,7 @@ export async function connectGrpc(node: Target, options: ClientOptions = {}): Pr
 
 /** A raw Nacos client on a TCP connection of its own, before any handshake. It never reconnects or retries. */
 export function openGrpc(node: Target, options: ClientOptions = {}) {
-  const { onPush = () => "accept", onLost = () => {}, keepAlive = true, headers = {} } = options;
+  const { onPush = () => "accept", onLost = () => {}, keepAlive = true, headers = sessionHeaders() } = options;
   const target = `${node.host ?? "127.0.0.1"}:${node.grpcPort}`;
   const insecure = credentials.createInsecure();
   // The server ties calls to the stream by their TCP connection, which clients of one process would otherwise share.

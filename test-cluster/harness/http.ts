@@ -1,4 +1,8 @@
+import { request as httpRequest, type IncomingMessage } from "node:http";
+import { request as httpsRequest, type RequestOptions } from "node:https";
+import { text as readText } from "node:stream/consumers";
 import type { Instance, ServiceInfo } from "./nacos.ts";
+import { sessionHeaders } from "./session.ts";
 
 const CALL_TIMEOUT_MS = 15_000;
 
@@ -19,6 +23,18 @@ function encode(params: Params): URLSearchParams {
   return encoded;
 }
 
+/** One request, by default on a connection of its own. Unlike `fetch`, it takes certificates. A `form` is posted. */
+export async function send(url: string, options: RequestOptions = {}, form?: Params): Promise<HttpReply> {
+  const request = url.startsWith("https:") ? httpsRequest : httpRequest;
+  const post = form && { method: "POST", headers: { "content-type": "application/x-www-form-urlencoded" } };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    request(url, { agent: false, signal: AbortSignal.timeout(CALL_TIMEOUT_MS), ...post, ...options }, resolve)
+      .on("error", reject)
+      .end(form && encode(form).toString());
+  });
+  return { status: response.statusCode ?? 0, text: await readText(response) };
+}
+
 /** Calls a route under `/nacos/v1/ns`, and resolves whatever the status. A string `form` is sent as it is. */
 export async function callV1(
   node: Node,
@@ -27,7 +43,7 @@ export async function callV1(
   query: Params = {},
   form?: Params | string,
 ): Promise<HttpReply> {
-  const response = await fetch(`${node.url}/nacos/v1/ns${path}?${encode(query)}`, {
+  const response = await fetch(`${node.url}/nacos/v1/ns${path}?${encode({ ...sessionHeaders(), ...query })}`, {
     method,
     signal: AbortSignal.timeout(node.timeoutMs ?? CALL_TIMEOUT_MS),
     ...(form !== undefined && {

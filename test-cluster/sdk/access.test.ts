@@ -1,4 +1,4 @@
-// Login and TLS, against stand-ins in front of a real node.
+// Logins and refusals that a node does not produce on demand, played by stand-ins. secure.test.ts has the real ones.
 import { inspect } from "node:util";
 import { connect } from "@muster/client";
 import { expect, test } from "vitest";

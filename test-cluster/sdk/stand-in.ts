@@ -1,4 +1,4 @@
-// A relay in front of a real node, for what a node does not do: TLS, accounts, and the ways in which Nacos differs.
+// A relay in front of a real node, for faults on demand and the ways in which Nacos differs.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
