@@ -10,6 +10,8 @@ export interface DriverOptions {
   namespace?: string;
   username?: string;
   password?: string;
+  /** Java and Go only. Turns TLS on, and trusts the authority in this PEM file. */
+  caFile?: string;
 }
 
 export interface Instance {

@@ -34,6 +34,7 @@ type command struct {
 	Op                            string
 	Servers, Clusters             []string
 	Namespace, Username, Password string
+	CAFile                        string
 	Service, Group                string
 	Instance                      instance
 	Instances                     []instance
@@ -146,13 +147,18 @@ func connect(c command) (err error) {
 		NamespaceId: c.Namespace, Username: c.Username, Password: c.Password,
 		CacheDir: "cache", LogDir: "log",
 	}
+	scheme := "http"
+	if c.CAFile != "" {
+		scheme = "https"
+		settings.ClientConfig.TLSCfg = constant.TLSConfig{Appointed: true, Enable: true, CaFile: c.CAFile}
+	}
 	for _, server := range c.Servers {
 		address, err := netip.ParseAddrPort(server)
 		if err != nil {
 			return err
 		}
 		settings.ServerConfigs = append(settings.ServerConfigs,
-			*constant.NewServerConfig(address.Addr().String(), uint64(address.Port())))
+			*constant.NewServerConfig(address.Addr().String(), uint64(address.Port()), constant.WithScheme(scheme)))
 	}
 	naming, err = clients.NewNamingClient(settings)
 	return err

@@ -58,6 +58,16 @@ public final class Driver {
     output.println(JSON.createObjectNode().put(idKey, id).set(valueKey, JSON.valueToTree(value)).toString());
   }
 
+  /** HTTP, which carries the login, and gRPC each have settings of their own. */
+  private void useTls(String caFile) {
+    settings.setProperty("serverAddr", "https://" + settings.getProperty("serverAddr").replace(",", ",https://"));
+    System.setProperty("tls.enable", "true");
+    System.setProperty("tls.client.authServer", "true");
+    System.setProperty("tls.client.trustCertPath", caFile);
+    System.setProperty("nacos.remote.client.rpc.tls.enable", "true");
+    System.setProperty("nacos.remote.client.rpc.tls.trustCollectionChainPath", "file:" + caFile);
+  }
+
   private Object run(JsonNode command) throws Exception {
     String op = command.path("op").asText();
     String service = command.path("service").asText();
@@ -71,6 +81,7 @@ public final class Driver {
         for (String key : List.of("namespace", "username", "password")) {
           if (command.has(key)) settings.setProperty(key, command.get(key).asText());
         }
+        if (command.has("caFile")) useTls(command.get("caFile").asText());
         naming = NacosFactory.createNamingService(settings);
         return null;
       case "register":
