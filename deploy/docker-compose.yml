@@ -1,12 +1,14 @@
 # Three Muster nodes and PostgreSQL. In this folder: docker compose up
-# Auth is off, so the ports are published on loopback only.
+# The password of the account nacos: docker compose exec muster-a cat /run/muster-secrets/admin-password
+# TLS is off, so the ports are published on loopback only.
 
 x-build: &build
   context: ..
   dockerfile: deploy/Dockerfile
 
 x-settings: &settings
-  MUSTER_AUTH: "off"
+  MUSTER_AUTH: "on"
+  MUSTER_ADMIN_PASSWORD_FILE: /run/muster-secrets/admin-password
   MUSTER_MEMBERS: muster-a:8848,muster-b:8848,muster-c:8848
   MUSTER_CLUSTER_SECRET_FILE: /run/muster-secrets/cluster-secret
   MUSTER_DB_FILE: /run/muster-secrets/db-url
@@ -38,7 +40,7 @@ services:
       - |
         umask 077
         cd /run/muster-secrets
-        for name in cluster-secret db-password; do
+        for name in admin-password cluster-secret db-password; do
           test -s $$name && continue
           node -p 'crypto.randomBytes(32).toString("hex")' > draft
           mv draft $$name

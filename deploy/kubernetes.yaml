@@ -90,13 +90,16 @@ spec:
                 fieldRef: { fieldPath: metadata.name }
             - { name: MUSTER_ADVERTISE, value: "$(POD_NAME).muster-peers:8848" }
             - { name: MUSTER_MEMBERS_FILE, value: /run/muster-members/cluster.conf }
-            - { name: MUSTER_AUTH, value: "off" }
+            - { name: MUSTER_AUTH, value: "on" }
+            - name: MUSTER_ADMIN_PASSWORD
+              valueFrom:
+                secretKeyRef: { name: muster, key: admin-password }
             - name: MUSTER_CLUSTER_SECRET
               valueFrom:
                 secretKeyRef: { name: muster, key: cluster-secret }
             - name: MUSTER_DB
               valueFrom:
-                secretKeyRef: { name: muster, key: db-url, optional: true }
+                secretKeyRef: { name: muster, key: db-url }
           ports:
             - { name: http, containerPort: 8848 }
             - { name: grpc, containerPort: 9848 }

@@ -3,12 +3,26 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { assertSettled, startWorkload } from "../chaos/workload.ts";
 import type { NodeInfo } from "../harness/cluster.ts";
+import { send } from "../harness/http.ts";
+import { sessionHeaders, useToken } from "../harness/session.ts";
 import { eventually } from "../harness/wait.ts";
 
 export const PATIENCE = { timeoutMs: 60_000, intervalMs: 250 };
 
 export function nodeAt(host: string, name: string, index: number) {
   return { index, host, grpcPort: 9848, address: `${name}:8848`, url: `http://${host}:8848` };
+}
+
+/** Checks that every node wants a login and takes no default password. Later calls are made as the admin. */
+export async function logIn(nodes: NodeInfo[], password: string): Promise<void> {
+  for (const node of nodes) {
+    const attempt = (password: string) => send(`${node.url}/nacos/v1/auth/login`, {}, { username: "nacos", password });
+    assert.equal((await send(`${node.url}/nacos/v1/ns/instance/list?serviceName=orders`)).status, 403);
+    assert.equal((await attempt("nacos")).status, 403);
+    const { status, text } = await attempt(password);
+    assert.equal(status, 200, text);
+    useToken(JSON.parse(text).accessToken);
+  }
 }
 
 /** Providers and subscribers on every node must lose nothing while `disturb` stops and starts the first one. */
@@ -33,13 +47,18 @@ const CONFIG = "dataId=orders.yaml&group=DEFAULT_GROUP";
 
 export async function publishConfig({ url }: NodeInfo, content: string): Promise<void> {
   const body = new URLSearchParams({ content });
-  const reply = await fetch(`${url}/nacos/v1/cs/configs?${CONFIG}`, { method: "POST", body });
+  const reply = await fetch(`${url}/nacos/v1/cs/configs?${CONFIG}`, {
+    method: "POST",
+    body,
+    headers: sessionHeaders(),
+  });
   assert.equal(await reply.text(), "true");
 }
 
 export async function expectConfig(nodes: NodeInfo[], content: string): Promise<void> {
   for (const { url } of nodes) {
-    const read = async () => (await fetch(`${url}/nacos/v1/cs/configs?${CONFIG}`)).text();
+    const read = async () =>
+      (await fetch(`${url}/nacos/v1/cs/configs?${CONFIG}`, { headers: sessionHeaders() })).text();
     await eventually(async () => assert.equal(await read(), content));
   }
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Child } from "../harness/processes.ts";
 import { eventually } from "../harness/wait.ts";
 import { createHosts } from "./hosts.ts";
-import { discoverThrough, expectConfig, nodeAt, outlastOrphans, PATIENCE, publishConfig } from "./jobs.ts";
+import { discoverThrough, expectConfig, logIn, nodeAt, outlastOrphans, PATIENCE, publishConfig } from "./jobs.ts";
 import { composeContainer, readCompose } from "./manifests.ts";
 
 const [folder, musterPath] = process.argv.slice(2);
@@ -29,7 +29,7 @@ async function start(name: string): Promise<void> {
 }
 
 function readSecrets(): string[] {
-  return ["cluster-secret", "db-password"].map((name) => {
+  return ["admin-password", "cluster-secret", "db-password"].map((name) => {
     const path = join(hosts.volumePath("secrets"), name);
     assert.equal(statSync(path).mode & 0o077, 0, `others may read ${name}`);
     return readFileSync(path, "utf8").trim();
@@ -43,7 +43,9 @@ try {
   const nodes = musters.map((name, index) => nodeAt(hosts.addressOf(name), name, index));
   const [victim] = musters;
   const secrets = readSecrets();
-  assert.match(secrets.join(" "), /^([0-9a-f]{64}) (?!\1)[0-9a-f]{64}$/);
+  for (const secret of secrets) assert.match(secret, /^[0-9a-f]{64}$/);
+  assert.equal(new Set(secrets).size, secrets.length);
+  await logIn(nodes, secrets[0]);
 
   await publishConfig(nodes[0], "retries: 1");
   await expectConfig(nodes, "retries: 1");

@@ -5,13 +5,18 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventually } from "../harness/wait.ts";
 import { createHosts } from "./hosts.ts";
-import { discoverThrough, nodeAt, PATIENCE } from "./jobs.ts";
-import { readKubernetes } from "./manifests.ts";
+import { discoverThrough, logIn, nodeAt, PATIENCE } from "./jobs.ts";
+import { composeContainer, readCompose, readKubernetes } from "./manifests.ts";
 
 const [folder, musterPath] = process.argv.slice(2);
-const { pods, configMaps, probes } = readKubernetes({ "cluster-secret": randomUUID() });
+const [adminPassword, dbPassword] = [randomUUID(), randomUUID()];
+const { pods, configMaps, probes } = readKubernetes({
+  "admin-password": adminPassword,
+  "cluster-secret": randomUUID(),
+  "db-url": `postgres://muster:${dbPassword}@postgres:5432/muster`,
+});
 const names = pods.map(({ name }) => name);
-const hosts = await createHosts(folder, names, musterPath);
+const hosts = await createHosts(folder, [...names, "postgres"], musterPath);
 for (const { metadata, data } of configMaps) {
   for (const [file, text] of Object.entries(data)) writeFileSync(join(hosts.volumePath(metadata.name), file), text);
 }
@@ -23,10 +28,20 @@ async function passesProbes(name: string): Promise<void> {
   }
 }
 
+// The manifest has no database, so the Compose file's is borrowed.
+const { postgres } = readCompose().services;
+const database = composeContainer("postgres", postgres);
+writeFileSync(join(hosts.volumePath("secrets"), "db-password"), dbPassword);
+const databaseServer = hosts.run(database);
+await eventually(async () => {
+  assert.equal(await hosts.run(database, postgres.healthcheck.test.slice(1)).exited, 0, databaseServer.output());
+}, PATIENCE);
+
 const running = pods.map((pod) => hosts.run(pod));
 try {
   for (const name of names) await passesProbes(name);
   const nodes = names.map((name, index) => nodeAt(hosts.addressOf(name), name, index));
+  await logIn(nodes, adminPassword);
   await discoverThrough(nodes, async () => {
     assert.equal(await running[0].kill("SIGTERM"), 0);
     running[0] = hosts.run(pods[0]);
