@@ -44,6 +44,7 @@ export class Checker {
   #standings = new Map<Provider, Standing>();
   #changed = new Set<string>();
   #troubleAtMs = 0;
+  #recoveredAtMs = 0;
   #troubleSinceMs = 0;
   #unwellAtMs = new Map<Host, number>();
   #savedUntilMs = new Map<Host, number>();
@@ -82,6 +83,7 @@ export class Checker {
   /** `noticed` says that the trouble lasted long enough for the node to count as unwell. */
   wasUnwell(host: Host, noticed: boolean): void {
     this.noteTrouble();
+    this.#recoveredAtMs = this.#nowMs;
     if (noticed) this.#unwellAtMs.set(host, this.#nowMs);
   }
 
@@ -209,8 +211,9 @@ export class Checker {
       if (nowMs > dueMs) this.#fail(2, `provider ${port} (${kind}, ${wish}) is past its deadline on ${answering}`);
     }
     if (standing.settledAtMs !== undefined || !provider.acknowledged || nowMs < standing.excusedUntilMs) return;
-    // A call that was on its way when the provider died may still land.
-    const mayLand = !provider.isRunning && nowMs - standing.wishedAtMs < CALL_IN_FLIGHT_MS;
+    // A call that was on its way when the provider died may still land, at a paused node once it resumes.
+    const mayLand =
+      !provider.isRunning && nowMs - Math.max(standing.wishedAtMs, this.#recoveredAtMs) < CALL_IN_FLIGHT_MS;
     if (mayLand || wrong.length > 0 || running.length === 0 || !running.every((host) => host.isReady)) {
       standing.awaited = undefined;
       return;

@@ -100,7 +100,9 @@ export function runSeed(seed: number, print?: (line: string) => void): { agreedA
     // If its owner dies before a damaged copy is verified, nobody can tell which is right until the orphans end.
     const unverified = faults.includes("corrupt") && faults.some((name) => /crash|shut down/.test(name));
     const agreedAfterMs = world.until(() => world.agrees(), unverified ? LAST_DEADLINE_MS : AGREE_WITHIN_MS, broken);
-    world.until(() => world.agrees() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
+    // A subscriber whose node vanished learns that only from a health check.
+    const areConnected = () => world.subscribers.every(({ sdk }) => sdk.socket?.host.resets.has(sdk.socket.reset));
+    world.until(() => world.agrees() && areConnected() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
     for (const provider of world.providers)
       if (provider.kind === "heartbeat" && provider.wish === "registered") provider.register();
     world.until(() => world.agrees() && wrongLists(world, true).length === 0, UPDATE_WITHIN_MS, broken);
