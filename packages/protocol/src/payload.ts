@@ -23,6 +23,8 @@ const METADATA_FIELD = 2;
 const METADATA_BYTES_MAX = 64 * 1024;
 /** Parsed, a message of tiny values takes twenty times its size. */
 const JSON_VALUES_MAX = 1_000_000;
+/** Each bad entry of a list costs its own error. */
+const JSON_ENTRIES_MAX = 100_000;
 
 /** `Payload.decode`, for bytes from a stranger. */
 export function decodePayload(bytes: Buffer): Payload {
@@ -43,17 +45,22 @@ const [QUOTE, BACKSLASH, COMMA, ...BRACKETS] = Buffer.from('"\\,{[}]');
 /** Runs before the parser, which would first build all of it. */
 function checkShape(json: Buffer, nestingMax: number): void {
   let [depth, values] = [0, 0];
+  const commasAt: number[] = [];
   for (let at = 0; at < json.length; at++) {
     const byte = json[at] as number;
     if (byte === QUOTE) {
       for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
     } else if (byte === COMMA) {
       if (++values > JSON_VALUES_MAX) throw new RangeError(`The body holds over ${JSON_VALUES_MAX} values.`);
+      const commas = (commasAt[depth] ?? 0) + 1;
+      if (commas >= JSON_ENTRIES_MAX) throw new RangeError(`A list or object holds over ${JSON_ENTRIES_MAX} entries.`);
+      commasAt[depth] = commas;
     } else if (byte === BRACKETS[0] || byte === BRACKETS[1]) {
       values++;
       if (++depth > nestingMax) throw new RangeError(`The body is nested over ${nestingMax} levels deep.`);
+      commasAt[depth] = 0;
     } else if (byte === BRACKETS[2] || byte === BRACKETS[3]) {
-      depth--;
+      if (depth > 0) depth--;
     }
   }
 }

@@ -5,6 +5,7 @@ import type { Logger } from "pino";
 import { Access, ANYONE, type Caller, type Need, NOBODY } from "./access.ts";
 import { createAccounts, FIRST_ADMIN } from "./accounts.ts";
 import { createAudit } from "./audit.ts";
+import { createConceal } from "./conceal.ts";
 import { createPasswords } from "./passwords.ts";
 
 export type Auth = ReturnType<typeof createAuth>;
@@ -29,6 +30,8 @@ export interface Credentials {
 const TOKENS_REMEMBERED_MAX = 50_000;
 const TOKEN_LENGTH_MAX = 2_048;
 const USERNAME_LENGTH_MAX = 64;
+/** bcrypt reads only the first 72 bytes, but Nacos took longer ones. */
+const PASSWORD_LENGTH_MAX = 1_024;
 const SET_UP_RETRY_MS = 1_000;
 
 const refusal = (message: string) => new ApiError("forbidden", message);
@@ -70,9 +73,10 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
   async function byPassword({ username, password, ip }: Credentials) {
     // Nacos's words, and the same for an unknown user as for a wrong password.
     const unknown = () => refusal("user not found! Log in, or check the user name and password.");
-    if (!username || !password || username.length > USERNAME_LENGTH_MAX) throw unknown();
+    if (!username || !password || username.length > USERNAME_LENGTH_MAX || password.length > PASSWORD_LENGTH_MAX)
+      throw unknown();
     const hash = accounts.user(username)?.passwordHash;
-    const passed = await checkPassword(`${ip} ${username}`, password, hash);
+    const passed = await checkPassword(ip, username, password, hash);
     const user = accounts.user(username);
     if (!passed || !user || user.passwordHash !== hash) throw unknown();
     return { caller: accounts.callerOf(username, user), epoch: user.epoch };
@@ -97,6 +101,8 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
     enabled: options.enabled,
     accounts,
     audit: createAudit(clock, log),
+    /** Call it on an error before a caller is told. With auth off, every caller is an operator. */
+    conceal: options.enabled ? createConceal(log) : () => {},
 
     /** Call it once the store has tried to open. */
     start: (): Promise<void> | undefined => (options.enabled ? setUp() : undefined),

@@ -8,6 +8,7 @@ export const BCRYPT_HASH = /^\$2[aby]\$(0[4-9]|1[0-4])\$[./A-Za-z0-9]{53}$/;
 export const PASSWORD_BYTES_MAX = 72;
 
 const CHECKS_WAITING_MAX = 256;
+const CHECKS_WAITING_PER_ADDRESS_MAX = 64;
 const GUESSES_WAITING_MAX = 8;
 const PENALTY_MS = { first: 100, max: 2_000, forgottenAfter: 60_000 };
 const REMEMBERED_MAX = 10_000;
@@ -28,6 +29,7 @@ export const hashPassword = async (password: string) => (await bcrypt()).hash(pa
 const busy = () => new ApiError("overloaded", "Too many logins are waiting to be checked. Try again in a few seconds.");
 
 function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
+  map.delete(key);
   if (map.size >= REMEMBERED_MAX) map.delete(map.keys().next().value as string);
   map.set(key, value);
 }
@@ -41,6 +43,7 @@ export function createPasswords() {
   /** One comparison at a time, so that libuv's other threads stay free for files and name look-ups. */
   let comparing: Promise<unknown> = Promise.resolve();
   let waiting = 0;
+  const waitingAt = new Map<string, number>();
   let decoy: Promise<string> | undefined;
 
   function compare(password: string, hash: string | undefined): Promise<boolean> {
@@ -61,25 +64,37 @@ export function createPasswords() {
     return false;
   }
 
-  /** `who` names the address and the user. `hash` is unset for a user that does not exist. */
-  return function check(who: string, password: string, hash: string | undefined): Promise<boolean> {
+  function count(ip: string, change: number): void {
+    waiting += change;
+    const atAddress = (waitingAt.get(ip) ?? 0) + change;
+    if (atAddress > 0) waitingAt.set(ip, atAddress);
+    else waitingAt.delete(ip);
+  }
+
+  /** `hash` is unset for a user that does not exist. */
+  return function check(ip: string, user: string, password: string, hash: string | undefined): Promise<boolean> {
+    const who = `${ip} ${user}`;
     const attempts = attemptsBy.get(who) ?? { queue: Promise.resolve(), waiting: 0, failures: 0, failedAtMs: 0 };
     // Before the cache, or a guesser could tell the right password at full speed by its not being refused.
     if (attempts.waiting >= GUESSES_WAITING_MAX) throw busy();
     const digest = createHmac("sha256", salt).update(`${hash} ${password}`).digest("base64");
     const known = checks.get(digest);
     if (known) return known;
-    if (waiting >= CHECKS_WAITING_MAX) throw busy();
 
-    waiting++;
     attempts.waiting++;
     remember(attemptsBy, who, attempts);
+    if (waiting >= CHECKS_WAITING_MAX || (waitingAt.get(ip) ?? 0) >= CHECKS_WAITING_PER_ADDRESS_MAX) {
+      // This refusal too tells that the password is not the remembered one, so it costs a guess.
+      setTimeout(() => attempts.waiting--, PENALTY_MS.max).unref();
+      throw busy();
+    }
+    count(ip, 1);
     const result = attempts.queue.then(() => attempt(attempts, password, hash));
     remember(checks, digest, result);
     attempts.queue = result
       .catch(() => false)
       .then((passed) => {
-        waiting--;
+        count(ip, -1);
         attempts.waiting--;
         if (!passed) checks.delete(digest);
       });

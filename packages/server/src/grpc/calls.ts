@@ -57,7 +57,12 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
     }
   }
 
-  return async function answer(call: ServerUnaryCall<Payload, Buffer>, session: Session | undefined): Promise<Buffer> {
+  /** `send` is called as soon as the payload exists, so that it is counted before the next call's is built. */
+  return async function answer(
+    call: ServerUnaryCall<Payload, Buffer>,
+    session: Session | undefined,
+    send: (payload: Buffer) => void,
+  ): Promise<void> {
     const { type = "", headers = {} } = call.request.metadata ?? {};
     const handler = table.get(type);
     const need = REQUEST_NEEDS.get(type);
@@ -70,7 +75,7 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
       if (session.connection) node.connections.heard(session.connection);
       const turn = session.pacing.admit(type);
       if (type === "ServerCheckRequest")
-        return success("ServerCheckResponse", { connectionId: session.id, supportAbilityNegotiation: true });
+        return send(success("ServerCheckResponse", { connectionId: session.id, supportAbilityNegotiation: true }));
       if (!handler)
         throw new CallRefused(
           ERROR_CODES.noHandler,
@@ -89,11 +94,13 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
         password,
         ip: session.remoteIp,
       });
-      const admit = () =>
-        auth.admit(need, credentials, ({ name }) => {
+      const admit = () => {
+        if (session.closing) throw unregistered();
+        return auth.admit(need, credentials, ({ name }) => {
           user = name;
           if (name) session.users.add(name);
         });
+      };
       // The first check of a token takes longer than the next, and must not let a later call overtake.
       const admitted = auth.enabled && need !== "nothing" ? session.inOrder(admit) : admit();
       access = await admitted;
@@ -101,10 +108,13 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
       if (!connection) throw unregistered();
       const fields = await handler.handle({ body: bodyOf(type, call.request), headers, session, connection, access });
       if (need === "write" && !ROUTINE.test(type)) auth.audit.changed(record());
-      return success(handler.response, fields);
+      // Many reads may be under way when their client is cut off for not taking the answers.
+      if (need === "read" && session.closing) throw unregistered();
+      send(success(handler.response, fields));
     } catch (error) {
       if (error instanceof ApiError && error.code === "forbidden") auth.audit.refused(record(), error.message);
-      return failureOf(error, handler, log);
+      auth.conceal(error);
+      send(failureOf(error, handler, log));
     }
   };
 }

@@ -11,6 +11,7 @@ import {
   RequestService,
   readBody,
 } from "@muster/protocol";
+import { BUFFER_CHECK_MS, largestOver, PORT_BYTES_MAX, portIsFull } from "../buffers.ts";
 import { CONNECTIONS_REFUSED_MAX, limitText } from "../limits.ts";
 import type { Tls } from "../tls.ts";
 import { type CallParts, createCalls } from "./calls.ts";
@@ -34,7 +35,6 @@ const STREAM_MESSAGE_BYTES_MAX = 256 * 1024;
 /** How many of the largest messages a connection may leave unread, or half sent. */
 const BUFFERED_MESSAGES_MAX = 4;
 const BUFFERED_BYTES_MIN = 128 * 1024 * 1024;
-const BUFFER_CHECK_MS = 500;
 
 const codec = { requestDeserialize: decodePayload, responseSerialize: (alreadyEncoded: Buffer) => alreadyEncoded };
 
@@ -50,6 +50,7 @@ export function createGrpcServer(parts: Parts) {
     JSON.stringify({ headers: {}, module: "internal", abilityTable: abilities }),
   );
   const bufferedBytesMax = Math.max(BUFFERED_BYTES_MIN, BUFFERED_MESSAGES_MAX * limits.maxMessageBytes);
+  const portBytesMax = Math.max(PORT_BYTES_MAX, 2 * bufferedBytesMax);
 
   /** Its instances stay listed as orphans, since the client is alive and will reconnect. */
   function dismiss(session: Session, reason: string): void {
@@ -62,18 +63,28 @@ export function createGrpcServer(parts: Parts) {
     dismiss(session, reason);
   }
 
+  function checkConduct(session: Session): void {
+    if (session.pacing.isFlooding) cutOff(session, `It floods this node: ${limitText(limits, "maxCallsPerSecond")}.`);
+    if (session.heldBytes() > bufferedBytesMax)
+      cutOff(session, `It has over ${bufferedBytesMax} bytes half sent, waiting or unread.`);
+  }
+
   function serveCall(call: ServerUnaryCall<Payload, Buffer>, reply: sendUnaryData<Buffer>): void {
     const session = sessions.get(call.getPeer());
-    session?.received(call.request);
-    answer(call, session).then((payload) => {
+    const bytes = session?.received(call.request) ?? 0;
+    if (session) session.waitingBytes += bytes;
+    answer(call, session, (payload) => {
       reply(null, payload);
-      if (!session || call.cancelled) return;
-      // grpc-js raises this when the call's stream closes, however it ends.
-      session.unreadBytes += payload.length;
-      call.once("cancelled", () => (session.unreadBytes -= payload.length));
-      if (session.unreadBytes > bufferedBytesMax) cutOff(session, `It has left over ${bufferedBytesMax} bytes unread.`);
-      if (session.pacing.isFlooding) cutOff(session, `It floods this node: ${limitText(limits, "maxCallsPerSecond")}.`);
-    }, reply);
+      if (!session) return;
+      session.waitingBytes -= bytes;
+      if (!call.cancelled) {
+        // grpc-js raises this when the call's stream closes, however it ends.
+        const { length } = payload;
+        session.unreadBytes += length;
+        call.once("cancelled", () => (session.unreadBytes -= length));
+      }
+      checkConduct(session);
+    }).catch(reply);
   }
 
   function setUp(session: Session, stream: Stream, payload: Payload): void {
@@ -107,8 +118,11 @@ export function createGrpcServer(parts: Parts) {
     }
     stream.on("data", (payload: Payload) => {
       session?.received(payload);
-      if (!session || session.closing || (payload.body?.value.length ?? 0) > STREAM_MESSAGE_BYTES_MAX) return;
+      if (!session || session.closing) return;
       try {
+        if (session.acksDue > 0) session.acksDue--;
+        else if (session.connection || payload.metadata?.type !== "ConnectionSetupRequest") session.pacing.count();
+        if ((payload.body?.value.length ?? 0) > STREAM_MESSAGE_BYTES_MAX) return;
         if (payload.metadata?.type === "ConnectionSetupRequest") {
           setUp(session, stream, payload);
         } else if (session.connection) {
@@ -158,10 +172,9 @@ export function createGrpcServer(parts: Parts) {
   }
 
   function checkBuffers(): void {
-    for (const session of sessions.values()) {
-      if (session.unfinishedBytes() > bufferedBytesMax)
-        cutOff(session, `It has left over ${bufferedBytesMax} bytes half sent.`);
-    }
+    for (const session of sessions.values()) checkConduct(session);
+    for (const session of largestOver(sessions.values(), (one) => one.heldBytes(), portBytesMax))
+      cutOff(session, portIsFull(portBytesMax));
     node.clock.after(BUFFER_CHECK_MS, checkBuffers);
   }
   checkBuffers();

@@ -32,6 +32,17 @@ export class Pacing {
     return this.#refusals >= REFUSALS_MAX;
   }
 
+  #refused(): void {
+    const nowMs = performance.now();
+    if (nowMs - this.#refusalsSinceMs > REFUSALS_WITHIN_MS) [this.#refusals, this.#refusalsSinceMs] = [0, nowMs];
+    this.#refusals++;
+  }
+
+  /** For a message that has no answer, and so cannot be refused. It still counts towards a flood. */
+  count(): void {
+    if (this.#rate.take() === undefined) this.#refused();
+  }
+
   /** Gives a promise if the call must wait for its turn, and throws if it is refused. */
   admit(type: string): Promise<void> | undefined {
     const nowMs = performance.now();
@@ -42,8 +53,7 @@ export class Pacing {
     const mayWait = nowMs < this.#replaysUntilMs && this.#delayed < DELAYED_MAX && REPLAY.test(type);
     const waitMs = this.#rate.take(mayWait ? Number.POSITIVE_INFINITY : 0);
     if (waitMs === undefined) {
-      if (nowMs - this.#refusalsSinceMs > REFUSALS_WITHIN_MS) [this.#refusals, this.#refusalsSinceMs] = [0, nowMs];
-      this.#refusals++;
+      this.#refused();
       throw tooManyCalls(this.#limits);
     }
     if (waitMs === 0 && this.#delayed === 0) return undefined;

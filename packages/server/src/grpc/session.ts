@@ -49,6 +49,10 @@ export class Session implements Link {
   readonly users = new Set<string>();
   /** Of responses that the client has yet to take. */
   unreadBytes = 0;
+  /** Of calls that wait for their turn, their login or their handler. */
+  waitingBytes = 0;
+  /** Pushes that it may still answer. Any other message on its stream counts as a call. */
+  acksDue = 0;
   #finishedBytes = 0;
   #admissions: Promise<unknown> = Promise.resolve();
   readonly #unacked = new Map<string, (succeeded: boolean) => void>();
@@ -72,18 +76,21 @@ export class Session implements Link {
     return result;
   }
 
-  received({ body }: Payload): void {
-    const bytes = this.#finishedBytes + (body?.value.length ?? 0) + MESSAGE_OVERHEAD_BYTES;
-    this.#finishedBytes = Math.min(bytes, this.socket.bytesRead);
+  /** Gives about how much the message takes. */
+  received({ body }: Payload): number {
+    const bytes = (body?.value.length ?? 0) + MESSAGE_OVERHEAD_BYTES;
+    this.#finishedBytes = Math.min(this.#finishedBytes + bytes, this.socket.bytesRead);
+    return bytes;
   }
 
-  /** About how much it has sent of messages that it has not finished. grpc-js holds those, and does not tell. */
-  unfinishedBytes(): number {
-    return this.socket.bytesRead - this.#finishedBytes;
+  /** What the node holds for it. Half-sent messages are estimated: grpc-js holds those, and does not tell. */
+  heldBytes(): number {
+    return this.closing ? 0 : this.socket.bytesRead - this.#finishedBytes + this.waitingBytes + this.unreadBytes;
   }
 
   send(payload: Buffer): void {
     const [stream] = this.streams;
+    this.acksDue++;
     stream?.write(payload);
   }
 
@@ -99,7 +106,7 @@ export class Session implements Link {
       const timer = setTimeout(settle, timeoutMs, false).unref();
       this.#unacked.set(requestId, settle);
       const [stream] = this.streams;
-      if (stream && stream.writableLength < UNREAD_MAX) stream.write(payload);
+      if (stream && stream.writableLength < UNREAD_MAX) this.send(payload);
     });
   }
 

@@ -2,7 +2,12 @@ import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import { ApiError } from "@muster/core";
 
-const hostOf = (url: string) => (URL.canParse(url) ? new URL(url) : undefined);
+const urlOf = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
+
+function isSameHost(origin: string, host: string): boolean {
+  const page = urlOf(origin);
+  return page !== undefined && page.host === urlOf(`${page.protocol}//${host}`)?.host;
+}
 
 /**
  * With auth off, the user's browser can reach this node, and so could any page that it shows. A page of another origin
@@ -15,16 +20,17 @@ export function checkOrigin(
 ): void {
   const { origin, host = "", "sec-fetch-site": site, "sec-fetch-dest": destination } = headers;
   const isElsewhere = (site === "cross-site" || site === "same-site") && destination !== "document";
-  if (
-    isElsewhere ||
-    (origin !== undefined && hostOf(origin)?.host !== hostOf(`${hostOf(origin)?.protocol}//${host}`)?.host) ||
-    origin === "null"
-  ) {
+  if (isElsewhere || (origin !== undefined && !isSameHost(origin, host))) {
     throw new ApiError("forbidden", "A web page of another origin may not call this node.");
   }
   // On a network, SDKs come by any name that DNS gives this node, and only a browser's request is in doubt.
-  if (!onLoopback && !headers["user-agent"]?.startsWith("Mozilla/") && (headers["accept-language"] ?? "*") === "*")
-    return;
+  // A page may set its user agent and language, but cannot write without an `Origin`.
+  const isBrowser =
+    origin !== undefined ||
+    site !== undefined ||
+    headers["user-agent"]?.startsWith("Mozilla/") ||
+    (headers["accept-language"] ?? "*") !== "*";
+  if (!onLoopback && !isBrowser) return;
   const name = host.replace(/:\d*$/, "").toLowerCase();
   if (name === "" || isIP(name.replace(/^\[|]$/g, "")) || /(^|\.)localhost$/.test(name) || isOurName(name)) return;
   throw new ApiError(

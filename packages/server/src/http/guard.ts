@@ -1,13 +1,15 @@
 // What every HTTP request passes before its route: the limits, the browser check, and the caller's permission.
+import type { ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { ApiError } from "@muster/core";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Access, Need } from "../access/access.ts";
 import { type Auth, bearerToken, type Credentials } from "../access/auth.ts";
 import { needOfRoute, REQUEST_NEEDS } from "../access/needs.ts";
+import { onSocket } from "../buffers.ts";
 import { CONNECTIONS_REFUSED_MAX, type Limits, Rate, tooManyCalls, tooManyConnections } from "../limits.ts";
 import { checkOrigin } from "./browsers.ts";
-import { addressOf, header, rawParams } from "./params.ts";
+import { addressOf, Form, header, rawParams } from "./params.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -25,6 +27,12 @@ export interface GuardOptions {
 }
 
 const RATES_MAX = 50_000;
+/** Node starts all the requests that a client has sent ahead, and would hold every answer. */
+const PIPELINED_MAX = 8;
+/** Of the forms whose passwords wait to be checked. Small ones are bounded by the number of such checks. */
+const UNCHECKED_BYTES_MAX = 32 * 1024 * 1024;
+const SMALL_FORM_BYTES = 64 * 1024;
+const FORM = /^application\/x-www-form-urlencoded/i;
 /** An application's own registrations and beats, which would drown the audit. */
 const ROUTINE = /^(POST|DELETE) .*\/ns\/instance$|\/instance\/beat$/;
 
@@ -52,7 +60,9 @@ export function addGuard(app: FastifyInstance, { auth, limits, isOurName, onLoop
   const needs = new Map<string, Need | undefined>();
   const rates = new Map<string, Rate>();
   const surplus = new WeakSet<Socket>();
+  const unanswered = new WeakMap<Socket, number>();
   let connections = 0;
+  let uncheckedBytes = 0;
 
   const callOf = ({ method, routeOptions }: FastifyRequest) => `${method} ${routeOptions.url}`;
   const recordOf = (request: FastifyRequest) => {
@@ -73,9 +83,21 @@ export function addGuard(app: FastifyInstance, { auth, limits, isOurName, onLoop
     return rate;
   }
 
+  function refusalOf(request: FastifyRequest, response: ServerResponse): ApiError | undefined {
+    const { socket } = request;
+    if (surplus.has(socket)) return tooManyConnections(limits);
+    if (rateOf(addressOf(request)).take() === undefined) return tooManyCalls(limits);
+    const ahead = unanswered.get(socket) ?? 0;
+    if (ahead >= PIPELINED_MAX)
+      return new ApiError("overloaded", `A connection may have at most ${PIPELINED_MAX} requests unanswered.`);
+    unanswered.set(socket, ahead + 1);
+    response.once("finish", () => unanswered.set(socket, (unanswered.get(socket) ?? 1) - 1));
+    return undefined;
+  }
+
   app.decorateRequest("access").decorateRequest("user", "");
   app.server.maxConnections = limits.maxConnections + CONNECTIONS_REFUSED_MAX;
-  app.server.on("setSecureContext" in app.server ? "secureConnection" : "connection", (socket: Socket) => {
+  onSocket(app.server, (socket) => {
     if (++connections > limits.maxConnections) surplus.add(socket);
     socket.once("close", () => connections--);
   });
@@ -93,21 +115,21 @@ export function addGuard(app: FastifyInstance, { auth, limits, isOurName, onLoop
     reply.header("x-content-type-options", "nosniff");
     // A busy node must not look dead to whatever would restart it.
     if (request.url === "/healthz" || request.url === "/readyz") return done();
-    const refusal = surplus.has(request.socket)
-      ? tooManyConnections
-      : rateOf(addressOf(request)).take() === undefined && tooManyCalls;
+    const refusal = refusalOf(request, reply.raw);
     if (refusal) {
       reply.header("connection", "close").header("retry-after", "1");
-      return done(refusal(limits));
+      return done(refusal);
     }
     if (!auth.enabled) checkOrigin(request.headers, isOurName, onLoopback);
     // Only a form can hold credentials, so any other body, such as an archive, is not read for a stranger.
-    if (!auth.enabled || !/^multipart|^application\/json/i.test(request.headers["content-type"] ?? "")) return done();
+    const { "content-type": type = "", "content-length": length = "0", "transfer-encoding": chunked } = request.headers;
+    if (!auth.enabled || FORM.test(type) || (length === "0" && !chunked)) return done();
     admit(request).then(() => done(), done);
   });
 
   app.addHook("onError", (request, _reply, error, done) => {
     if (error instanceof ApiError && error.code === "forbidden") auth.audit.refused(recordOf(request), error.message);
+    auth.conceal(error);
     done();
   });
 
@@ -122,9 +144,23 @@ export function addGuard(app: FastifyInstance, { auth, limits, isOurName, onLoop
     done();
   });
 
+  /** Always afresh: an account may have ended while the body was on its way. */
   async function admit(request: FastifyRequest): Promise<void> {
     const need = request.is404 ? "login" : needs.get(callOf(request));
-    request.access ??= await admitAs(need, request, auth);
+    const { body } = request;
+    const mayWait = auth.enabled && body instanceof Form && body.bytes.length > SMALL_FORM_BYTES;
+    const bytes = mayWait ? body.bytes.length : 0;
+    if (bytes > 0 && uncheckedBytes + bytes > Math.max(UNCHECKED_BYTES_MAX, bytes) && !credentialsOf(request).token)
+      throw new ApiError(
+        "overloaded",
+        "Too many large requests wait for a password check. Try again, or send a token.",
+      );
+    uncheckedBytes += bytes;
+    try {
+      request.access = await admitAs(need, request, auth);
+    } finally {
+      uncheckedBytes -= bytes;
+    }
   }
 
   app.get("/muster/v1/permissions", async () => ({

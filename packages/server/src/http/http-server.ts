@@ -3,8 +3,10 @@ import { createServer as createTlsServer } from "node:https";
 import { ApiError, type Node } from "@muster/core";
 import Fastify, { type FastifyError, type FastifyInstance } from "fastify";
 import type { Logger } from "pino";
+import { PORT_BYTES_MAX, portIsFull, watchHttpBuffers } from "../buffers.ts";
 import type { PauseGate } from "../pause-gate.ts";
 import type { Tls } from "../tls.ts";
+import { PUBLISH_LIMIT } from "./config-params.ts";
 import { describeFailure } from "./failures.ts";
 import { addGuard, type GuardOptions } from "./guard.ts";
 import { Form } from "./params.ts";
@@ -25,11 +27,25 @@ const HEADER_BYTES_MAX = 512 * 1024;
 /** Longer than the 60 s for which most proxies keep an idle connection. */
 const KEEP_ALIVE_MS = 72_000;
 const REQUEST_TIMEOUT_MS = 60_000;
+const FORM_FIELDS_MAX = 10_000;
+const [AMPERSAND, PLUS, SPACE] = Buffer.from("&+ ");
 const API_PATH = /^\/(nacos|muster)\//;
 
 /** Input is parsed by zod. Naming compilers keeps Fastify from loading its own, which costs time and memory. */
 function noSchemas(): never {
   throw new Error("Routes take no JSON schemas.");
+}
+
+/** A form is parsed before its caller is known. Node's parser takes dozens of bytes for each field and each '+'. */
+function readForm(body: Buffer, bytesMax: number): Form {
+  if (body.length > bytesMax) throw new ApiError("limit_exceeded", `The form is over the limit of ${bytesMax} bytes.`);
+  let fields = 1;
+  for (let at = 0; at < body.length; at++) {
+    if (body[at] === PLUS) body[at] = SPACE as number;
+    else if (body[at] === AMPERSAND && ++fields > FORM_FIELDS_MAX)
+      throw new ApiError("limit_exceeded", `The form is over the limit of ${FORM_FIELDS_MAX} fields.`);
+  }
+  return new Form(body);
 }
 
 /** The main port, with the health routes and what all other routes share. */
@@ -51,10 +67,17 @@ export function createHttpServer(parts: Parts): FastifyInstance {
     schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
   });
 
+  const heldBytesMax = Math.max(PORT_BYTES_MAX, 2 * limits.maxBodyBytes);
+  watchHttpBuffers(app.server, heldBytesMax, ({ remoteAddress: ip }) =>
+    log.warn({ ip, reason: portIsFull(heldBytesMax) }, "Closing a client's connection"),
+  );
+
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("application/x-www-form-urlencoded", { parseAs: "buffer" }, (_request, body, done) => {
-    done(null, new Form(body as Buffer));
-  });
+  app.addContentTypeParser(
+    "application/x-www-form-urlencoded",
+    { parseAs: "buffer" },
+    async (_request: unknown, body: Buffer) => readForm(body, Math.max(PUBLISH_LIMIT.bodyLimit, limits.maxBodyBytes)),
+  );
   // Clients send all kinds of content type with no body, so any other body is left for the route to read.
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
 

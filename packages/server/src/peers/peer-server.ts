@@ -1,5 +1,6 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
+import { PORT_BYTES_MAX, watchHttpBuffers } from "../buffers.ts";
 import type { Tls } from "../tls.ts";
 import { hasSignature, readMessage, SIGNATURE_HEADER, STORE_HEADER, sign } from "./wire.ts";
 
@@ -25,6 +26,8 @@ export function createPeerServer(
     const path = request.url ?? "";
     const route = request.method === "POST" ? table.get(path) : undefined;
     if (!route) return refuse(404, "This is a Muster node's peer port, and it has no such route.");
+    // Under a rebound host name, a page could set the signature header of a cluster that has no secret.
+    if (request.headers.origin !== undefined) return refuse(403, "A web page may not call the peer port.");
     try {
       const body = await readMessage(request);
       const signature = sign(secret, path, body);
@@ -41,7 +44,10 @@ export function createPeerServer(
   }
 
   const settings = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_TIMEOUT_MS, noDelay: true };
-  return tls
+  const server = tls
     ? tls.keepCurrent(createTlsServer({ ...settings, ...tls.serverOptions() }, serve))
     : createServer(settings, serve);
+  // The signature covers the body, so a stranger's is read before it can be refused.
+  watchHttpBuffers(server, PORT_BYTES_MAX);
+  return server;
 }
