@@ -1,0 +1,55 @@
+import { buffer } from "node:stream/consumers";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import yazl from "yazl";
+import { damaged, fuzz, ODD_NAMES, reshaped } from "../../../../test-cluster/security/fuzz.ts";
+import { ArchiveError } from "./archive-limits.ts";
+import { METADATA_NAMES, writeMetadata } from "./archive-metadata.ts";
+import { readArchive } from "./archive-read.ts";
+import { writeArchive } from "./archive-write.ts";
+
+const CONFIGS = [
+  { namespace: "n", group: "G", dataId: "app.yml", type: "yaml", appName: "shop", content: "a: 1" },
+  { namespace: "n", group: "H", dataId: "long", type: "text", description: "Compressed", content: "ab".repeat(2_000) },
+];
+const exported = (configs, format) => buffer(writeArchive(configs, format));
+
+function withMetadata(format: 1 | 2, metadata: Buffer): Promise<Buffer> {
+  const zip = new yazl.ZipFile();
+  for (const { group, dataId, content } of CONFIGS)
+    zip.addBuffer(Buffer.from(content), `${group}/${dataId}`, { compress: false });
+  zip.addBuffer(metadata, METADATA_NAMES[format], { compress: false });
+  zip.end();
+  return buffer(zip.outputStream);
+}
+
+async function check(archive: Buffer): Promise<void> {
+  const { drafts } = await readArchive(archive, "n").catch((error) => {
+    if (!(error instanceof ArchiveError)) throw error;
+    return { drafts: [] };
+  });
+  for (const { content } of drafts) expect(CONFIGS.map((one) => one.content)).toContain(content);
+}
+
+test.for(ODD_NAMES)("%s is a name like any other", async (name) => {
+  const config = { ...CONFIGS[0], group: name, dataId: name, appName: name };
+  for (const format of [1, 2]) {
+    const { drafts } = await readArchive(await exported([config], format), "n");
+    expect(drafts).toMatchObject([{ group: name, dataId: name, appName: name }]);
+  }
+});
+
+fuzz(
+  "a damaged archive is refused, or gives no altered content",
+  damaged(await exported(CONFIGS, 1), await exported(CONFIGS, 2)),
+  check,
+);
+
+const metadata = fc.oneof(
+  ...[1, 2].map((format) => damaged(Buffer.from(writeMetadata(CONFIGS, format))).map((bytes) => [format, bytes])),
+  reshaped({ metadata: CONFIGS.map(({ content: _, ...item }) => item) }).map((odd) => [
+    2,
+    Buffer.from(JSON.stringify(odd)),
+  ]),
+);
+fuzz("so is one with bad metadata", metadata, async ([format, bytes]) => check(await withMetadata(format, bytes)));
