@@ -2,6 +2,7 @@
 import { connect as connectClient } from "@muster/client";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { instance, type Sdk } from "../drivers/driver.ts";
+import { accountsAt } from "../harness/accounts.ts";
 import { createAuthority } from "../harness/certificates.ts";
 import { startCluster } from "../harness/cluster.ts";
 import { send } from "../harness/http.ts";
@@ -30,22 +31,11 @@ async function startSite(tls?) {
   const cluster = await startCluster({ size: 2, tls, ...withAuth("--token-ttl", String(TOKEN_TTL_SECONDS)) });
   const trust = tls && { ca: tls.pems.ca };
   const [near, far] = cluster.nodes;
-  async function post(path, form, node = near) {
-    const { status, text } = await send(`${node.url}/nacos/v1/auth/${path}`, trust, form);
-    expect(status, text).toBe(200);
-    return text;
-  }
-  const asAdmin = {
-    accessToken: JSON.parse(await post("login", { username: "nacos", password: ADMIN_PASSWORD })).accessToken,
-  };
-  await post("permissions", { ...asAdmin, role: "apps", resource: ":DEFAULT_GROUP:*", action: "rw" });
-  for (const user of [CARELESS, APP]) {
-    await post("users", { ...asAdmin, ...user });
-    await post("roles", { ...asAdmin, role: "apps", username: user.username });
-  }
+  const accounts = accountsAt(near, trust);
+  for (const user of [CARELESS, APP]) await accounts.addUser({ username: "nacos", password: ADMIN_PASSWORD }, user);
   const statusWith = async (accessToken, node = near) =>
     (await send(`${node.url}/nacos/v1/ns/instance/list?serviceName=any&accessToken=${accessToken}`, trust)).status;
-  const newToken = async () => JSON.parse(await post("login", APP)).accessToken;
+  const newToken = () => accounts.login(APP);
   await eventually(async () => expect(await statusWith(await newToken(), far)).toBe(200));
   const client = await connectClient({ servers: far.address, auth: APP, tls: trust });
 

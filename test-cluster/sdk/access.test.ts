@@ -3,17 +3,16 @@ import { inspect } from "node:util";
 import { connect } from "@muster/client";
 import { expect, test } from "vitest";
 import { eventually } from "../harness/wait.ts";
-import { createCertificate, refusal, startStandIn } from "./stand-in.ts";
-import { at, failure, listed, open, sharedNodes } from "./support.ts";
+import { refusal, startStandIn } from "./stand-in.ts";
+import { at, listed, open, sharedNodes } from "./support.ts";
 
 const nodes = sharedNodes(1);
 const auth = { username: "app", password: "p&ss=w+rd é" };
 
 /** Checks each naming and config request, as Nacos does. `tokens` holds the valid ones. */
-async function startGuard({ ttlSeconds = 18_000, route = "/nacos/v1/auth/users/login", ...more } = {}) {
+async function startGuard({ ttlSeconds = 18_000, route = "/nacos/v1/auth/users/login" } = {}) {
   const tokens = new Set();
   const guard = await startStandIn(nodes[0], {
-    ...more,
     onLogin(path, { username, password }) {
       if (path !== route) return [404, ""];
       if (username !== auth.username) return [500, `caused: User ${username} not found;`];
@@ -80,23 +79,4 @@ test("credentials do no harm where there are no accounts", async () => {
   const client = await open(await startStandIn(nodes[0]), { auth });
   await client.register("open", at(1));
   await listed(nodes[0], "open", [1]);
-});
-
-test("TLS covers the login and gRPC, and checks the certificate and its name", async () => {
-  const [server, own] = [createCertificate("DNS:registry.test"), createCertificate()];
-  const guard = await startGuard({ tls: server, clientCa: own.cert });
-  const tls = { ca: server.cert, serverName: "registry.test", ...own };
-  await (await open(guard, { auth, tls })).register("secure", at(1));
-  await listed(nodes[0], "secure", [1]);
-
-  async function expectFailure(options, message) {
-    const client = await open(guard, { ...options, startOffline: true });
-    await expect(client.query("secure", { timeoutMs: 10 })).rejects.toMatchObject(failure("unavailable", message));
-  }
-  await expectFailure({ tls: true }, /self.signed/);
-  await expectFailure({ tls: true, auth }, /login.*self.signed/);
-  await expectFailure({ tls: { ...tls, serverName: undefined } }, /does not match/);
-  await expectFailure({ tls: { ca: tls.ca, serverName: tls.serverName } }, guard.name);
-  await expectFailure({}, guard.name);
-  expect(guard.logins).toBe(1);
 });

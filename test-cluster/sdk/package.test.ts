@@ -4,9 +4,12 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { accountsAt } from "../harness/accounts.ts";
+import { createAuthority } from "../harness/certificates.ts";
+import { startCluster } from "../harness/cluster.ts";
 import { createTempFolder, spawnChild } from "../harness/processes.ts";
 import { cloneInto, run, userEnv } from "../release/install.ts";
-import { createCertificate, startStandIn } from "./stand-in.ts";
+import { ADMIN_PASSWORD, withAuth } from "../security/fixture.ts";
 import { sharedNodes } from "./support.ts";
 
 const MODULES = fileURLToPath(new URL("../../node_modules", import.meta.url));
@@ -73,15 +76,23 @@ test("the tarball brings four libraries and nothing of the server, and packing l
   expect(await run(paths.clone, "git", "status", "--porcelain")).toBe("");
 });
 
+/** Gives the address of a node with TLS and the manual's account. */
+async function startSecureNode() {
+  const tls = createAuthority().issue();
+  writeFileSync(join(paths.project, "ca.pem"), tls.pems.ca);
+  const cluster = await startCluster({ size: 1, tls, ...withAuth() });
+  onTestFinished(cluster.stop);
+  const admin = { username: "nacos", password: ADMIN_PASSWORD };
+  await accountsAt(cluster.nodes[0], tls.pems).addUser(admin, { username: "orders", password: "sesame" });
+  return cluster.nodes[0].address;
+}
+
 test.each(examples)("$source of the manual prints what it says", async ({ source, code }) => {
-  const tls = createCertificate();
-  writeFileSync(join(paths.project, "ca.pem"), tls.cert);
-  const onLogin = (_, { password }) => (password === "sesame" ? [200, { accessToken: "t", tokenTtl: 60 }] : [403, ""]);
-  const secure = await startStandIn(nodes[0], { tls, onLogin });
+  const secure = code.includes("registry.internal") ? await startSecureNode() : "";
   const built = source.replace(".mts", ".mjs");
   const program = readFileSync(join(paths.project, built), "utf8")
     .replace(/127\.0\.0\.1:88\d\d/g, nodes[0].address)
-    .replace("registry.internal:8848", secure.address);
+    .replace("registry.internal:8848", secure);
   const printed = [...code.matchAll(/\/\/ → (.*)/g)].map(([, line]) => line);
   expect(await outputOf(built, program, { REGISTRY_PASSWORD: "sesame" })).toEqual(printed);
 });

@@ -43,21 +43,27 @@ test("it logs in and calls over TLS with its own certificate, and checks the nod
   const authority = createAuthority();
   await using cluster = await startCluster({
     size: 1,
-    tls: authority.issue(),
+    tls: authority.issue("node", "IP:127.0.0.1,DNS:registry.test"),
     ...withAuth("--tls-client-certs", "on"),
   });
   const admin = { username: "nacos", password: ADMIN_PASSWORD };
   const tls = authority.issue("app").pems;
-  const client = await open(cluster.nodes, { auth: admin, tls });
+  const client = await open(cluster.nodes, { auth: admin, tls: { ...tls, serverName: "registry.test" } });
   await client.register("orders", at(1));
   await lastHas(record(client.watch("orders")), [1]);
 
-  for (const [change, cause] of [
-    [{ ca: createAuthority().issue().pems.ca }, /self.signed|verify|signature/],
-    [{ serverName: "another.test" }, /does not match/],
-    [{ cert: undefined, key: undefined }, /certificate required/],
-  ]) {
-    const refused = await open(cluster.nodes, { auth: admin, tls: { ...tls, ...change }, startOffline: true });
+  async function expectFailure(options, cause) {
+    const refused = await open(cluster.nodes, { ...options, startOffline: true });
     await expect(refused.query("orders", { timeoutMs: 10 })).rejects.toMatchObject(failure("unavailable", cause));
   }
+  const [misnamed, withoutOwn] = [{ ...tls, serverName: "another.test" }, { ca: tls.ca }];
+  const [{ address }] = cluster.nodes;
+  // With credentials the login fails first, and without them gRPC does.
+  await expectFailure({ tls: true, auth: admin }, /login.*(self.signed|verify)/);
+  await expectFailure({ tls: misnamed, auth: admin }, /login.*does not match/);
+  await expectFailure({ tls: withoutOwn, auth: admin }, /login.*certificate required/);
+  await expectFailure({ tls: true }, /self.signed|verify/);
+  await expectFailure({ tls: misnamed }, /does not match/);
+  await expectFailure({ tls: withoutOwn }, address);
+  await expectFailure({}, address);
 });

@@ -1,13 +1,8 @@
 // A relay in front of a real node, for faults on demand and the ways in which Nacos differs.
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { createServer as createHttpServer } from "node:http";
-import { createServer as createHttpsServer } from "node:https";
-import { join } from "node:path";
+import { createServer } from "node:http";
 import { Client, credentials, Server, ServerCredentials, status } from "@grpc/grpc-js";
 import { BiRequestStreamService, encodePayload, Payload, RequestService, readBody } from "@muster/protocol";
 import { onTestFinished } from "vitest";
-import { scratch } from "./support.ts";
 
 const decode = (payload) => ({
   type: payload.metadata.type,
@@ -20,21 +15,11 @@ const { requestBiStream: duplex } = BiRequestStreamService;
 
 export const refusal = (type, errorCode, message = "") => ({ type, body: { resultCode: 500, errorCode, message } });
 
-/** A self-signed certificate, which serves as its own authority. */
-export function createCertificate(names = "IP:127.0.0.1") {
-  const [cert, key] = ["cert.pem", "key.pem"].map((name) => join(scratch(), name));
-  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test".split(" ");
-  execFileSync("openssl", [...request, "-addext", `subjectAltName=${names}`, "-out", cert, "-keyout", key], {
-    stdio: "pipe",
-  });
-  return { cert: readFileSync(cert), key: readFileSync(key) };
-}
-
 /**
  * `onRequest(message, forward)` gives each reply, `onPush(message)` each push or nothing, and `onLogin(path, form)`
  * a status and a body. A test may replace them at any time.
  */
-export async function startStandIn(node, { tls, clientCa, ...hooks } = {}) {
+export async function startStandIn(node, hooks = {}) {
   const upstreams = new Map();
   const streams = new Set();
   const standIn = {
@@ -107,11 +92,9 @@ export async function startStandIn(node, { tls, clientCa, ...hooks } = {}) {
 
   const grpc = new Server();
   grpc.addService({ ...RequestService, ...BiRequestStreamService }, { request, requestBiStream });
-  const security = tls
-    ? ServerCredentials.createSsl(clientCa ?? null, [{ cert_chain: tls.cert, private_key: tls.key }], Boolean(clientCa))
-    : ServerCredentials.createInsecure();
+  const security = ServerCredentials.createInsecure();
   const grpcPort = await new Promise((resolve) => grpc.bindAsync("127.0.0.1:0", security, (_, port) => resolve(port)));
-  const http = tls ? createHttpsServer(tls, login) : createHttpServer(login);
+  const http = createServer(login);
   await new Promise((resolve) => http.listen(0, "127.0.0.1", resolve));
   onTestFinished(() => {
     grpc.forceShutdown();
