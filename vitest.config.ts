@@ -21,6 +21,7 @@ export default defineConfig({
       { test: { name: "simulator", include: ["test-cluster/simulator/**/*.test.ts"], testTimeout: 120_000 } },
       onProcesses("e2e", 60_000, true),
       onProcesses("security", 120_000, true),
+      onProcesses("operations", 120_000, true),
       onProcesses("sdk", 90_000, true),
       onProcesses("databases", 120_000, false),
       onProcesses("dubbo", 600_000, false),

@@ -1,0 +1,228 @@
+// The routes under /muster/v1, as schemas. The server, the command line, the console and the OpenAPI page share them.
+import { z } from "zod";
+
+const count = z.int().min(0);
+const epochMs = z.number().describe("Milliseconds since 1970");
+
+export const Failure = z.object({ code: z.string(), message: z.string() });
+
+const ServiceRef = z.object({ namespace: z.string(), group: z.string(), service: z.string() });
+const AddressRef = z.object({ ip: z.string(), port: z.int(), cluster: z.string() });
+
+/** A query's values are text. */
+const inNamespace = { namespace: z.string().default("public") };
+const ofService = { ...inNamespace, group: z.string().default("DEFAULT_GROUP"), service: z.string().min(1) };
+
+export const Sample = z.object({
+  atMs: epochMs,
+  connections: count,
+  instances: count,
+  pushesPerSecond: z.number(),
+  eventLoopLagMs: z.number(),
+  residentBytes: count,
+});
+
+/** What one node says of itself. */
+export const NodeReport = z.object({
+  version: z.string(),
+  degraded: z.boolean(),
+  uptimeMs: z.number(),
+  clockSkewMs: z.number().describe("Its wall clock less that of the node that was asked"),
+  grpcPort: z.int(),
+  members: z.array(z.string()).describe("Its member list"),
+  storeId: z.string().optional(),
+  storeProblem: z.string().optional(),
+  connections: count,
+  ownedClients: count,
+  services: count,
+  instances: count,
+  subscriptions: count,
+  links: z.array(
+    z.object({
+      member: z.string(),
+      problem: z.string().optional().describe("Why this node cannot reach that member"),
+      backlog: count.describe("Clients whose changes wait to be sent to it"),
+      lagMs: z.number().describe("How far this node's copy of that member's records is behind"),
+      digestsAgree: z.boolean().optional().describe("At the last comparison"),
+    }),
+  ),
+  samples: z.array(Sample).describe("The last few minutes, oldest first"),
+});
+
+export const ClusterView = z.object({
+  self: z.string(),
+  members: z.array(
+    z.object({
+      id: z.string(),
+      state: z.enum(["up", "starting", "suspect", "down"]),
+      report: NodeReport.optional().describe("Absent if the member did not answer"),
+    }),
+  ),
+});
+
+export const ServiceRow = ServiceRef.extend({ instances: count, healthy: count, disabled: count });
+
+export const InstanceView = AddressRef.extend({
+  weight: z.number(),
+  healthy: z.boolean(),
+  enabled: z.boolean(),
+  kind: z.enum(["connection", "heartbeat", "persistent"]),
+  owner: z.string().optional().describe("The member that holds its connection or takes its beats"),
+  orphan: z.boolean().describe("Its owner or connection is lost, and it stays listed while it reconnects"),
+  overridden: z.boolean().describe("An operator has changed it"),
+  metadata: z.record(z.string(), z.string()),
+});
+
+export const SubscriberView = z.object({
+  member: z.string(),
+  clientId: z.string(),
+  ip: z.string(),
+  port: z.int(),
+  agent: z.string(),
+  app: z.string(),
+  clusters: z.string(),
+  state: z
+    .enum(["current", "behind", "polling"])
+    .describe("Whether it has acknowledged the current list. One that polls cannot say"),
+});
+
+export const TIMELINE_KINDS = [
+  "registered",
+  "changed",
+  "replaced",
+  "unhealthy",
+  "healthy",
+  "disabled",
+  "enabled",
+  "deregistered",
+  "connection-lost",
+  "beats-expired",
+  "orphaned",
+  "orphan-expired",
+  "refused",
+] as const;
+
+export const TimelineEvent = ServiceRef.extend(AddressRef.shape).extend({
+  atMs: epochMs,
+  member: z.string().describe("The node on which it happened"),
+  kind: z.enum(TIMELINE_KINDS),
+  by: z.string().describe("The client or the operator"),
+  detail: z.string().describe("What changed, or why, in English"),
+});
+
+const unansweredMembers = z.array(z.string()).describe("Members whose part is missing");
+
+export const Explanation = z.object({
+  events: z.array(TimelineEvent).describe("Oldest first"),
+  truncated: z.boolean().describe("Older events were left out"),
+  instances: z.array(ServiceRef.extend(InstanceView.shape)).describe("What is registered now"),
+  subscribers: z.array(ServiceRef.extend(SubscriberView.shape)),
+  nearMisses: z.array(ServiceRow.extend({ differs: z.enum(["group", "namespace", "spelling", "port"]) })),
+  unansweredMembers,
+});
+
+export const DrainResult = z.object({
+  drained: z.boolean().describe("Every member answered, and every subscriber that takes pushes has acknowledged"),
+  confirmed: count,
+  waitingFor: z.array(SubscriberView),
+  polling: z.array(SubscriberView).describe("Unconfirmed: they learn of it at their next poll"),
+  unansweredMembers,
+});
+
+export interface Route {
+  method: "GET" | "POST" | "PUT" | "DELETE";
+  path: string;
+  summary: string;
+  /** From the query or a form. */
+  params: z.ZodObject;
+  answer: z.ZodType;
+}
+
+const port = z.coerce.number().int().min(0).max(65_535);
+
+export const routes = {
+  session: {
+    method: "GET",
+    path: "/muster/v1/session",
+    summary: "Whether a login is needed, and who the caller is",
+    params: z.object({}),
+    answer: z.object({ authEnabled: z.boolean(), user: z.string().optional(), admin: z.boolean() }),
+  },
+  cluster: {
+    method: "GET",
+    path: "/muster/v1/cluster",
+    summary: "Every member, with its own report",
+    params: z.object({}),
+    answer: ClusterView,
+  },
+  services: {
+    method: "GET",
+    path: "/muster/v1/services",
+    summary: "A page of the services whose group and name contain `search`",
+    params: z.object({
+      ...inNamespace,
+      group: z.string().optional(),
+      search: z.string().default(""),
+      offset: z.coerce.number().int().min(0).default(0),
+      limit: z.coerce.number().int().min(1).max(1000).default(100),
+    }),
+    answer: z.object({ total: count, services: z.array(ServiceRow) }),
+  },
+  instances: {
+    method: "GET",
+    path: "/muster/v1/instances",
+    summary: "A service's instances, disabled ones too",
+    params: z.object(ofService),
+    answer: z.object({ instances: z.array(InstanceView) }),
+  },
+  changeInstance: {
+    method: "PUT",
+    path: "/muster/v1/instances",
+    summary: "Override an instance's weight, or whether it is enabled",
+    params: z.object({
+      ...ofService,
+      ip: z.string().min(1),
+      port,
+      cluster: z.string().optional().describe("Every cluster that has the address, if absent"),
+      enabled: z.stringbool().optional(),
+      weight: z.coerce.number().min(0).max(10_000).optional(),
+    }),
+    answer: z.object({}),
+  },
+  subscribers: {
+    method: "GET",
+    path: "/muster/v1/subscribers",
+    summary: "A service's subscribers on every node",
+    params: z.object(ofService),
+    answer: z.object({ subscribers: z.array(SubscriberView), unansweredMembers }),
+  },
+  explain: {
+    method: "GET",
+    path: "/muster/v1/explain",
+    summary: "What happened to a service, an ip or an ip:port, from every node",
+    params: z.object({
+      ...inNamespace,
+      group: ofService.group,
+      subject: z.string().min(1),
+      limit: z.coerce.number().int().min(1).max(1000).default(200),
+    }),
+    answer: Explanation,
+  },
+  drain: {
+    method: "POST",
+    path: "/muster/v1/drain",
+    summary: "Disable an instance, and wait until the subscribers have dropped it",
+    params: z.object({
+      ...ofService,
+      ip: z.string().min(1),
+      port,
+      force: z.stringbool().default(false).describe("Even if that empties a list"),
+      timeoutMs: z.coerce.number().int().min(0).max(60_000).default(10_000),
+    }),
+    answer: DrainResult,
+  },
+} as const satisfies Record<string, Route>;
+
+export type RouteName = keyof typeof routes;
+export type ParamsOf<Name extends RouteName> = z.output<(typeof routes)[Name]["params"]>;
+export type AnswerOf<Name extends RouteName> = z.output<(typeof routes)[Name]["answer"]>;
