@@ -16,8 +16,8 @@ const DELAY_MAX_MS = 6_000;
 /** The links between nodes. Every message goes through the real encoding. */
 export class Network {
   weather = CALM;
-  /** Bytes sent, for tests of what a cluster costs. */
-  bytes = 0;
+  /** What was sent, for tests of what a cluster costs. */
+  readonly sent = { requests: 0, bytes: 0 };
   readonly hosts = new Map<string, Host>();
   #cuts = new Map<string, number>();
   #scheduler: Scheduler;
@@ -67,13 +67,14 @@ export class Network {
         const cancelTimeout = process.after(timeoutMs, () => finish("silent"));
         const reply = (outcome) => this.#carry(to, from, false, () => process.run(() => finish(outcome)));
         const bytes = encodeRequest(request);
-        this.bytes += bytes.length;
+        this.sent.requests++;
+        this.sent.bytes += bytes.length;
         // Distro's messages are repeated by retries. A forwarded call is sent once, over TCP.
         this.#carry(from, to, request.body.kind !== "forward", () => {
           if (!to.isUp) return to.vanished || reply("refused");
           to.process.run(() => {
             const response = encodeResponse(to.node.receive(decodeRequest(bytes)));
-            this.bytes += response.length;
+            this.sent.bytes += response.length;
             reply(response);
           });
         });

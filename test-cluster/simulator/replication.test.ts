@@ -193,16 +193,41 @@ test("a peer whose backlog was dropped catches up by a QUERY", () => {
 });
 
 test("a quiet cluster's traffic does not grow with the number of clients", () => {
-  const bytesPerSecond = [10, 2_000].map((count) => {
+  const [few, many] = [10, 2_000].map((count) => {
     const { world, a } = cluster();
     for (let port = 0; port < count; port++) rawClient(world, a).register(service(`s-${port}`), [instance(port)]);
     world.advance(10_000);
-    const before = world.network.bytes;
+    const { sent } = world.network;
+    Object.assign(sent, { requests: 0, bytes: 0 });
     world.advance(30_000);
-    return (world.network.bytes - before) / 30;
+    return sent;
   });
-  expect(bytesPerSecond[1]).toBe(bytesPerSecond[0]);
-  expect(bytesPerSecond[1]).toBeLessThan(10_000);
+  expect(many.requests).toBe(few.requests);
+  // Protobuf leaves out an age that happens to be 0, so two runs may differ by a few fields of 9 bytes.
+  expect(Math.abs(many.bytes - few.bytes)).toBeLessThanOrEqual(5 * 9);
+  expect(many.bytes / 30).toBeLessThan(10_000);
+});
+
+test("the tombstone of its own registration does not keep a beat from bringing an expired instance back", () => {
+  const { world, a, b } = cluster();
+  const metadata = JSON.stringify({
+    "preserved.heart.beat.interval": "500",
+    "preserved.heart.beat.timeout": "1000",
+    "preserved.ip.delete.timeout": "1000",
+  });
+  const call = (kind) => a.node.heartbeatCall({ kind, service: ORDERS, instance: instance(1, metadata) }, () => {});
+  // It takes the address over from a connection, which is one reason for a registration to write a tombstone.
+  const previous = rawClient(world, b);
+  previous.register(ORDERS, [instance(1)]);
+  world.advance(100);
+  call("register");
+  world.advance(100);
+  previous.close();
+  world.until(() => a.ports(ORDERS).length === 0, 5_000);
+  expect(a.node.index.get(ORDERS).tombstones.size).toBe(1);
+  call("full-beat");
+  world.advance(100);
+  expect(world.hosts.map((host) => host.ports(ORDERS))).toEqual([[1], [1], [1]]);
 });
 
 test("a registration that takes a client past 8 MiB is refused, and changes nothing", () => {

@@ -5,7 +5,7 @@ import { BEAT_AFTER_DEREGISTER_MS, HAND_OVER_MS, ORPHAN_SILENT_MS } from "../lim
 import { type BeatTiming, beatTiming, DEFAULT_BEAT_TIMING } from "./beat-timing.ts";
 import type { Clients } from "./clients.ts";
 import { hostAndPort, type Instance, type Publication, type ServiceKey } from "./model.ts";
-import { ANY_CLUSTER, isHidden, newestContent, tombstoneStamp } from "./service.ts";
+import { ANY_CLUSTER, isHidden, latestTombstone, newestContent } from "./service.ts";
 import type { ServiceIndex } from "./service-index.ts";
 import { withOverride } from "./stored.ts";
 import type { Tombstones } from "./tombstones.ts";
@@ -111,12 +111,13 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       return claim(clientId, service, { ...instanceOf(newest), healthy: true }, newest.stamp, via);
     }
     const indexed = index.get(service);
-    const deregistered = indexed ? tombstoneStamp(indexed, { ...instance, cluster: ANY_CLUSTER }) : 0;
+    const tombstone = indexed && latestTombstone(indexed, { ...instance, cluster: ANY_CLUSTER });
     const result = { found: false, intervalMs: DEFAULT_BEAT_TIMING.intervalMs };
     // The beat may have been on its way when the provider deregistered. "Not found" would make it register again.
-    if (hybrid.nowMs() - deregistered < BEAT_AFTER_DEREGISTER_MS) return { ...result, found: kind === "full-beat" };
+    if (tombstone && !tombstone.claimed && hybrid.nowMs() - tombstone.stamp < BEAT_AFTER_DEREGISTER_MS)
+      return { ...result, found: kind === "full-beat" };
     // With the lowest stamp that is still listed, it yields to any real call that this node has not heard of yet.
-    return kind === "full-beat" ? claim(clientId, service, instance, deregistered, via) : result;
+    return kind === "full-beat" ? claim(clientId, service, instance, tombstone?.stamp ?? 0, via) : result;
   }
 
   function check(lease: Lease): void {
@@ -153,7 +154,7 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       const stamp = hybrid.stamp();
       if (kind === "register") {
         const result = claim(clientId, service, instance, stamp, via);
-        tombstones.supersede(service, [instance], clientId, stamp);
+        tombstones.supersede(service, [instance], clientId, stamp, stamp);
         return result;
       }
       release(clientId, service);

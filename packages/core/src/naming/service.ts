@@ -15,15 +15,19 @@ export interface Service {
   list: readonly Instance[] | undefined;
 }
 
-/** The stamp of the latest tombstone at an address, among those stamped up to `limit`; 0 if there is none. */
-export function tombstoneStamp(service: Service, address: Address, limit = Number.POSITIVE_INFINITY): number {
-  let latest = 0;
-  for (const { instances, stamp } of service.tombstones?.get(hostAndPort(address))?.values() ?? []) {
-    const cluster = instances[0]?.cluster;
+/** The latest tombstone at an address, among those stamped up to `limit`. */
+export function latestTombstone(service: Service, address: Address, limit = Number.POSITIVE_INFINITY) {
+  let latest: Publication | undefined;
+  for (const tombstone of service.tombstones?.get(hostAndPort(address))?.values() ?? []) {
+    const cluster = tombstone.instances[0]?.cluster;
     const covers = cluster === ANY_CLUSTER || address.cluster === ANY_CLUSTER || cluster === address.cluster;
-    if (covers && stamp <= limit) latest = Math.max(latest, stamp);
+    if (covers && tombstone.stamp <= limit && tombstone.stamp > (latest?.stamp ?? 0)) latest = tombstone;
   }
   return latest;
+}
+
+export function tombstoneStamp(service: Service, address: Address, limit?: number): number {
+  return latestTombstone(service, address, limit)?.stamp ?? 0;
 }
 
 /** Tombstones hide older orphans and heartbeat records, but not a connection that its owner vouches for. */

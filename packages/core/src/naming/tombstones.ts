@@ -19,10 +19,11 @@ export function createTombstones({ clock, self, vitals }: Context, clients: Clie
     clients.remove(self, id);
   }
 
-  function write(service: ServiceKey, { ip, port, cluster }: Address, stamp: number): void {
+  /** `claimed` is set if a heartbeat client took the address, whose beats the tombstone must then not turn away. */
+  function write(service: ServiceKey, { ip, port, cluster }: Address, stamp: number, claimed = 0): void {
     const id = `tombstone ${ip}:${port} ${cluster} ${service}`;
     const instances = [{ ip, port, cluster, id: "", weight: 0, healthy: false, enabled: false, metadata: "{}" }];
-    clients.publish(id, "tombstone", { service, instances, stamp, claimed: 0, orphan: false, graceMs: 0 });
+    clients.publish(id, "tombstone", { service, instances, stamp, claimed, orphan: false, graceMs: 0 });
     writtenAtMs.delete(id);
     writtenAtMs.set(id, clock.nowMs());
     if (writtenAtMs.size > TOMBSTONES_MAX) erase(writtenAtMs.keys().next().value as string);
@@ -46,9 +47,9 @@ export function createTombstones({ clock, self, vitals }: Context, clients: Clie
     write,
 
     /** After a client's call for these addresses, outranks whatever other records of them exist or may exist. */
-    supersede(service: ServiceKey, addresses: readonly Address[], clientId: string, stamp: number): void {
+    supersede(service: ServiceKey, addresses: readonly Address[], clientId: string, stamp: number, claimed = 0): void {
       const contested = vitals.mayMissRecords() ? addresses : heldByOthers(service, addresses, clientId);
-      for (const address of contested) write(service, address, stamp);
+      for (const address of contested) write(service, address, stamp, claimed);
     },
 
     tick(): void {
