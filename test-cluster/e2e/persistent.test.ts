@@ -79,7 +79,7 @@ test("a service is wholly ephemeral or wholly persistent", async ({ service, con
   });
   expect(refused).toMatchObject({
     type: "ErrorResponse",
-    body: { errorCode: 400, message: expect.stringMatching(/is persistent/) },
+    body: { resultCode: 400, errorCode: 400, message: expect.stringMatching(/is persistent/) },
   });
   await expect(register(nodes[0], service, newInstance())).rejects.toThrow(/400.*is persistent/);
   await client.register(`${service}-e`, newInstance());

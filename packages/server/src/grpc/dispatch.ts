@@ -56,7 +56,9 @@ export function success(type: string, fields: Fields): Buffer {
 }
 
 function failure(type: string, errorCode: number, message: string, fields?: object): Buffer {
-  return encodePayload(type, JSON.stringify({ resultCode: 500, errorCode, success: false, message, ...fields }));
+  // Nacos repeats the code of an exception that a handler threw.
+  const resultCode = type === "ErrorResponse" && errorCode === ERROR_CODES.invalidParam ? errorCode : 500;
+  return encodePayload(type, JSON.stringify({ resultCode, errorCode, success: false, message, ...fields }));
 }
 
 /** The response for whatever a call threw. */
