@@ -1,5 +1,6 @@
 // The routes under /muster/v1, as schemas. The server, the command line, the console and the OpenAPI page share them.
 import { z } from "zod";
+import * as names from "./names.ts";
 
 const count = z.int().min(0);
 const epochMs = z.number().describe("Milliseconds since 1970");
@@ -10,8 +11,19 @@ const ServiceRef = z.object({ namespace: z.string(), group: z.string(), service:
 const AddressRef = z.object({ ip: z.string(), port: z.int(), cluster: z.string() });
 
 /** A query's values are text. */
-const inNamespace = { namespace: z.string().default("public") };
-const ofService = { ...inNamespace, group: z.string().default("DEFAULT_GROUP"), service: z.string().min(1) };
+function numberIn(min: number, max: number, kind: "a number" | "a whole number" = "a whole number") {
+  const rule = `must be ${kind} from ${min} to ${max}`;
+  const number = z.coerce.number(rule).min(min, rule).max(max, rule);
+  return kind === "a number" ? number : number.int(rule);
+}
+const flag = z.stringbool("must be true or false");
+
+const inNamespace = { namespace: names.namespaceId.describe("`public` if absent or empty") };
+const ofService = {
+  ...inNamespace,
+  group: names.groupName.describe("`DEFAULT_GROUP` if absent"),
+  service: names.serviceName.describe("Its name, or `group@@name`"),
+};
 
 export const Sample = z.object({
   atMs: epochMs,
@@ -138,7 +150,7 @@ export interface Route {
   answer: z.ZodType;
 }
 
-const port = z.coerce.number().int().min(0).max(65_535);
+const port = numberIn(0, 65_535);
 
 export const routes = {
   session: {
@@ -158,13 +170,13 @@ export const routes = {
   services: {
     method: "GET",
     path: "/muster/v1/services",
-    summary: "A page of the services whose group and name contain `search`",
+    summary: "A page of the services whose `group@@name` contains `search`",
     params: z.object({
       ...inNamespace,
-      group: z.string().optional(),
-      search: z.string().default(""),
-      offset: z.coerce.number().int().min(0).default(0),
-      limit: z.coerce.number().int().min(1).max(1000).default(100),
+      group: names.groupName.optional().describe("Every group, if absent"),
+      search: z.string().max(1024, "must be at most 1024 characters long").default("").describe("In any case"),
+      offset: numberIn(0, 2 ** 31).default(0),
+      limit: numberIn(1, 1000).default(100),
     }),
     answer: z.object({ total: count, services: z.array(ServiceRow) }),
   },
@@ -181,11 +193,11 @@ export const routes = {
     summary: "Override an instance's weight, or whether it is enabled",
     params: z.object({
       ...ofService,
-      ip: z.string().min(1),
+      ip: names.ip,
       port,
-      cluster: z.string().optional().describe("Every cluster that has the address, if absent"),
-      enabled: z.stringbool().optional(),
-      weight: z.coerce.number().min(0).max(10_000).optional(),
+      cluster: names.clusterName.optional().describe("Every cluster that has the address, if absent"),
+      enabled: flag.optional(),
+      weight: numberIn(0, 10_000, "a number").optional(),
     }),
     answer: z.object({}),
   },
@@ -204,7 +216,7 @@ export const routes = {
       ...inNamespace,
       group: ofService.group,
       subject: z.string().min(1),
-      limit: z.coerce.number().int().min(1).max(1000).default(200),
+      limit: numberIn(1, 1000).default(200),
     }),
     answer: Explanation,
   },
@@ -214,10 +226,10 @@ export const routes = {
     summary: "Disable an instance, and wait until the subscribers have dropped it",
     params: z.object({
       ...ofService,
-      ip: z.string().min(1),
+      ip: names.ip,
       port,
-      force: z.stringbool().default(false).describe("Even if that empties a list"),
-      timeoutMs: z.coerce.number().int().min(0).max(60_000).default(10_000),
+      force: flag.default(false).describe("Even if that empties a list"),
+      timeoutMs: numberIn(0, 60_000).default(10_000),
     }),
     answer: DrainResult,
   },

@@ -95,8 +95,10 @@ export function createHttpServer(parts: Parts): FastifyInstance {
   });
 
   app.setErrorHandler((error: FastifyError, request, reply) => {
-    const { status, message } = describeFailure(error, request, log);
-    reply.code(status).type("text/plain; charset=utf-8").send(message);
+    const { status, code, message } = describeFailure(error, request, log);
+    const isOurs = (request.routeOptions.url ?? request.url).startsWith("/muster/");
+    if (isOurs) reply.code(status).send({ code, message });
+    else reply.code(status).type("text/plain; charset=utf-8").send(message);
   });
   app.setNotFoundHandler(({ method, url }) => {
     throw new ApiError("not_found", `No such route: ${method} ${url.split("?")[0]}`);
