@@ -6,7 +6,7 @@ import { send } from "./http.ts";
 import { type Ports, reservePorts } from "./ports.ts";
 import { type Child, createTempFolder, spawnChild } from "./processes.ts";
 
-const BUILT_COMMAND = [process.execPath, fileURLToPath(new URL("../../dist/muster.js", import.meta.url))];
+export const BUILT_COMMAND = [process.execPath, fileURLToPath(new URL("../../dist/muster.js", import.meta.url))];
 const READY_TIMEOUT_MS = 40_000;
 const READY_POLL_MS = 25;
 
@@ -100,6 +100,12 @@ export async function startCluster({ size = 3, ...shared }: ClusterOptions = {})
   return { nodes, addNode, stop, [Symbol.asyncDispose]: stop };
 }
 
+/** A developer's own settings must not reach the processes under test. */
+export function environmentWith(more: Record<string, string> = {}): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("MUSTER_"));
+  return { ...Object.fromEntries(inherited), ...more };
+}
+
 function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): ClusterNode {
   let child: Child | undefined;
   let earlierLogs = "";
@@ -119,9 +125,7 @@ function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): Cl
       ...(tls ? ["--tls-cert", tls.certFile, "--tls-key", tls.keyFile, "--tls-ca", tls.caFile] : []),
       ...((await evaluate(options.args)) ?? []),
     ];
-    // A developer's own settings must not reach the nodes under test.
-    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("MUSTER_"));
-    const env = { ...Object.fromEntries(inherited), ...(await evaluate(options.env)) };
+    const env = environmentWith(await evaluate(options.env));
     earlierLogs = logs();
     child = spawnChild(command, { env });
     if (waitUntilReady) await ready();

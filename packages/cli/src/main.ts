@@ -1,9 +1,11 @@
 #!/usr/bin/env node
 import { fileURLToPath } from "node:url";
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
+import { defineCommands } from "./commands/index.ts";
 import { dev } from "./dev.ts";
 import { CommandError, printable } from "./errors.ts";
+import { exitWhenFlushed, stopOnClosedPipe } from "./exit.ts";
 import { serve } from "./serve.ts";
 import { settingList } from "./settings.ts";
 
@@ -18,6 +20,7 @@ Examples:
 const program = new Command("muster")
   .description(manifest.description)
   .version(manifest.version)
+  .exitOverride()
   .configureOutput({ outputError: (text, write) => write(printable(text)) });
 
 const serveCommand = program
@@ -39,10 +42,19 @@ program
   .option("--data-dir <folder>", "holds the shared database, and a folder for each node", "./muster-data")
   .action((flags) => dev(fileURLToPath(import.meta.url), flags));
 
+const [, , commandName] = process.argv;
+if (commandName !== "serve" && commandName !== "dev") {
+  stopOnClosedPipe();
+  await defineCommands(program, commandName);
+}
+
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof CommandError)) throw error;
-  program.error(`error: ${error.message}`);
+  if (error instanceof CommandError) process.stderr.write(printable(`error: ${error.message}\n`));
+  else if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error.exitCode;
 }
-process.exit(0);
+// A node must end on time even if nobody reads its log.
+if (commandName === "serve") process.exit();
+await exitWhenFlushed();

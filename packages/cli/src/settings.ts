@@ -4,7 +4,7 @@ import { z } from "zod";
 import { GRPC_PORT_OFFSET, Host, PEER_PORT_OFFSET, Port } from "./address.ts";
 import { readConfigFile } from "./config-file.ts";
 import { CommandError, quote } from "./errors.ts";
-import { readTextFile } from "./text-file.ts";
+import { fromEnvironment, fromFlag, fromVariable, type Given } from "./given.ts";
 
 interface Setting {
   /** What the help calls the flag's value. */
@@ -174,11 +174,6 @@ export const settingList = Object.entries<Setting>(SETTINGS).map(([name, setting
 });
 type ListedSetting = (typeof settingList)[number];
 
-interface Given {
-  text: string;
-  origin: string;
-}
-
 /** A flag wins over a variable, and a variable over the config file. */
 export async function loadSettings(
   flags: Flags,
@@ -203,25 +198,6 @@ function parse({ key, schema, secret }: ListedSetting, { text, origin }: Given):
   if (parsed.success) return parsed.data;
   const subject = secret ? key : `${key} ${quote(text)}`;
   throw new CommandError(`Invalid ${subject} from ${origin}: ${parsed.error.issues[0]?.message}.`);
-}
-
-function fromFlag(text: string | undefined, key: string): Given | undefined {
-  return text === undefined ? undefined : { text, origin: `--${key}` };
-}
-
-function fromVariable(env: NodeJS.ProcessEnv, variable: string): Given | undefined {
-  const text = env[variable]?.trim();
-  // Kubernetes sets MUSTER_PORT=tcp://… in every pod beside a Service named muster, and likewise for muster-peer.
-  if (!text || (variable.endsWith("_PORT") && /^(tcp|udp|sctp):\/\//.test(text))) return undefined;
-  return { text, origin: variable };
-}
-
-async function fromEnvironment(env: NodeJS.ProcessEnv, { variable, secret }: ListedSetting) {
-  const direct = fromVariable(env, variable);
-  const file = secret && fromVariable(env, `${variable}_FILE`);
-  if (!file) return direct;
-  if (direct) throw new CommandError(`Both ${direct.origin} and ${file.origin} are set. Keep one of them.`);
-  return { text: await readTextFile(file.text, file.origin), origin: `${file.text} (${file.origin})` };
 }
 
 async function openConfig(file: Given | undefined): Promise<(setting: ListedSetting) => Given | undefined> {

@@ -1,7 +1,6 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { getSystemErrorMap } from "node:util";
-import { CommandError } from "./errors.ts";
+import { CommandError, systemReason } from "./errors.ts";
 
 const FILE_BYTES_MAX = 1024 * 1024;
 
@@ -9,7 +8,7 @@ const FILE_BYTES_MAX = 1024 * 1024;
 export async function readTextFile(path: string, origin: string): Promise<string> {
   const unreadable = (why: string) => new CommandError(`Cannot read ${path} (from ${origin}): ${why}.`);
   const bytes = await buffer(createReadStream(path, { end: FILE_BYTES_MAX })).catch((error: NodeJS.ErrnoException) => {
-    throw unreadable(getSystemErrorMap().get(error.errno ?? 0)?.[1] ?? error.message);
+    throw unreadable(systemReason(error));
   });
   if (bytes.length > FILE_BYTES_MAX) throw unreadable("it is larger than 1 MiB");
   const text = decode(bytes);

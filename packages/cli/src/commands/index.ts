@@ -1,0 +1,14 @@
+import type { Command } from "commander";
+
+type Load = () => Promise<{ define(program: Command): void }>;
+
+/** The commands that talk to a node, in the order of the help. */
+const COMMANDS = new Map<string, Load>([
+  // Each file exports `define`, which adds its command with `remoteCommand`.
+]);
+
+/** Loads only the command that is asked for. The help, and a hint for a mistyped name, need them all. */
+export async function defineCommands(program: Command, name = ""): Promise<void> {
+  const asked = COMMANDS.get(name);
+  for (const load of asked ? [asked] : COMMANDS.values()) (await load()).define(program);
+}

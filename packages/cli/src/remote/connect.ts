@@ -1,0 +1,41 @@
+import { type AnswerOf, type ParamsOf, type Route, type RouteName, routes } from "@muster/protocol/operator-api";
+import type { z } from "zod";
+import { type RemoteFlags, readFlag, readTarget } from "./options.ts";
+import { openSession, type Session } from "./session.ts";
+import type { Params } from "./transport.ts";
+
+type InputOf<Name extends RouteName> = z.input<(typeof routes)[Name]["params"]>;
+/** A route's parameters as values, of which those with a default may be left out. */
+export type CallParams<Name extends RouteName, Input = InputOf<Name>> = {
+  [Key in keyof Input]: ParamsOf<Name>[Key & keyof ParamsOf<Name>];
+};
+
+export interface Remote extends Session {
+  namespace: string;
+  /** The nodes of `--server`. */
+  urls: URL[];
+  /** Calls a route of the operator API, in `namespace` unless told otherwise. */
+  call<Name extends RouteName>(
+    name: Name,
+    params: CallParams<Name>,
+    more?: { waitMs?: number },
+  ): Promise<AnswerOf<Name>>;
+}
+
+/** Reads the common flags. Nothing is sent until the first call. */
+export async function connect(flags: RemoteFlags): Promise<Remote> {
+  const target = await readTarget(flags);
+  const namespace = (await readFlag(flags, "namespace"))?.text || "public";
+  const session = openSession(target);
+  return {
+    ...session,
+    namespace,
+    urls: target.urls,
+    call(name, params, more) {
+      const { method, path, params: schema, answer }: Route = routes[name];
+      const all = { ...("namespace" in schema.shape && { namespace }), ...(params as Params) };
+      const carried = method === "POST" || method === "PUT" ? { body: all } : { query: all };
+      return session.json({ method, path, ...carried, ...more }, answer) as Promise<AnswerOf<typeof name>>;
+    },
+  };
+}

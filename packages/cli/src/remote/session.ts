@@ -1,0 +1,118 @@
+// Calls with a login, whose refusals become errors. It suits Muster and Nacos alike.
+import { z } from "zod";
+import { CommandError, EXIT, type ExitCode, quote } from "../errors.ts";
+import { createTransport, type Reply, type Request, type Target } from "./transport.ts";
+
+const MESSAGE_LENGTH_MAX = 1000;
+const LOGIN_PATHS = ["/nacos/v1/auth/login", "/nacos/v3/auth/user/login"];
+const NO_ROUTE = [404, 410, 501];
+const EXIT_BY_STATUS: Record<number, ExitCode> = {
+  401: EXIT.forbidden,
+  403: EXIT.forbidden,
+  404: EXIT.notFound,
+  409: EXIT.conflict,
+  429: EXIT.unavailable,
+  502: EXIT.unavailable,
+  503: EXIT.unavailable,
+  504: EXIT.unavailable,
+};
+
+const Login = z.object({ accessToken: z.string(), tokenTtl: z.number() });
+/** Muster's `{code, message}`, Nacos's envelope with the cause in `data`, or Spring's error. */
+const Refusal = z.object({ message: z.string().nullish(), data: z.unknown().optional(), error: z.string().optional() });
+
+export interface Session {
+  /** Resolves whatever the status. */
+  send(request: Request): Promise<Reply>;
+  /** Throws unless the status is 2xx. */
+  request(request: Request): Promise<Reply>;
+  /** The same, and the answer must fit the schema. */
+  json<Schema extends z.ZodType>(request: Request, schema: Schema): Promise<z.output<Schema>>;
+  /** The error for a reply whose status is not 2xx. */
+  refusal(reply: Reply): CommandError;
+}
+
+function jsonOf({ body }: Reply): unknown {
+  try {
+    return JSON.parse(body.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+export function parseReply<Schema extends z.ZodType>(reply: Reply, path: string, schema: Schema): z.output<Schema> {
+  const json = jsonOf(reply);
+  const parsed = schema.safeParse(json);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  const why =
+    json === undefined ? `${quote(reply.body.toString())} is not JSON` : `${issue?.path.join(".")}: ${issue?.message}`;
+  throw new CommandError(
+    `${reply.origin} gave an unexpected answer to ${path} (${why}). Check its address and version.`,
+  );
+}
+
+function causeOf(reply: Reply): string {
+  const { status, headers, origin } = reply;
+  const { data, message, error } = Refusal.safeParse(jsonOf(reply)).data ?? {};
+  if (headers.location) return `${origin} redirects to ${quote(headers.location)}. Use that address.`;
+  const isPage = /html/.test(headers["content-type"] ?? "") && reply.body.includes("</");
+  const text = (typeof data === "string" && data) || message || error || (isPage ? "" : reply.body.toString().trim());
+  return text.slice(0, MESSAGE_LENGTH_MAX) || `${origin} answered with HTTP status ${status}.`;
+}
+
+export function openSession(target: Target): Session {
+  const transport = createTransport(target);
+  const { prefix } = target.flags;
+  let token: Promise<string> | undefined;
+  let renewAtMs = Number.POSITIVE_INFINITY;
+
+  function refusal(reply: Reply): CommandError {
+    const cause = causeOf(reply);
+    // Nacos's routes answer a failed compare-and-set with 500, and a missing route is not a missing thing.
+    if (/Cas publish fail/i.test(cause)) return new CommandError(cause, EXIT.conflict);
+    if (cause.startsWith("No such route"))
+      return new CommandError(`${cause}. Check the address and version of ${reply.origin}.`);
+    const exitCode = EXIT_BY_STATUS[reply.status];
+    if (exitCode !== EXIT.forbidden || target.login) return new CommandError(cause, exitCode);
+    const advice = `To log in, pass ${prefix}user and ${prefix}password.`;
+    return new CommandError(`${reply.origin} refused the call: ${cause.replace(/[.!]?$/, ".")} ${advice}`, exitCode);
+  }
+
+  async function logIn(login: NonNullable<Target["login"]>, [path = "", ...others] = LOGIN_PATHS): Promise<string> {
+    const reply = await transport({ method: "POST", path, body: login });
+    if (NO_ROUTE.includes(reply.status) && others.length > 0) return logIn(login, others);
+    if (reply.status !== 200) {
+      const { message, exitCode } = refusal(reply);
+      throw new CommandError(`Cannot log in to ${reply.origin} as ${quote(login.username)}: ${message}`, exitCode);
+    }
+    const { accessToken, tokenTtl } = parseReply(reply, path, Login);
+    renewAtMs = performance.now() + (tokenTtl * 1000) / 2;
+    return accessToken;
+  }
+
+  async function send(request: Request): Promise<Reply> {
+    if (!target.login) return transport(request);
+    if (!token || performance.now() > renewAtMs) {
+      renewAtMs = Number.POSITIVE_INFINITY;
+      token = logIn(target.login).catch((error) => {
+        token = undefined;
+        throw error;
+      });
+    }
+    return transport({ ...request, headers: { authorization: `Bearer ${await token}`, ...request.headers } });
+  }
+
+  async function request(asked: Request): Promise<Reply> {
+    const reply = await send(asked);
+    if (reply.status >= 300) throw refusal(reply);
+    return reply;
+  }
+
+  return {
+    send,
+    request,
+    refusal,
+    json: async (asked, schema) => parseReply(await request(asked), asked.path, schema),
+  };
+}

@@ -1,0 +1,23 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { buffer, text } from "node:stream/consumers";
+import { BUILT_COMMAND, environmentWith } from "./cluster.ts";
+
+const COMMAND_TIMEOUT_MS = 90_000;
+
+export interface CommandOptions {
+  env?: Record<string, string>;
+  input?: string | Buffer;
+  cwd?: string;
+}
+
+/** Runs the built `muster` to its end. `bytes` is stdout before decoding. */
+export async function runMuster(args: string[], { env, input, cwd }: CommandOptions = {}) {
+  const [node, program] = BUILT_COMMAND;
+  const child = spawn(node, [program, ...args], { env: environmentWith(env), cwd, timeout: COMMAND_TIMEOUT_MS });
+  // A command that refuses its flags does not read its input.
+  child.stdin.on("error", () => {}).end(input);
+  const [bytes, stderr, [status]] = await Promise.all([buffer(child.stdout), text(child.stderr), once(child, "close")]);
+  const stdout = bytes.toString();
+  return { status: status as number | null, stdout, stderr, bytes, json: () => JSON.parse(stdout) };
+}
