@@ -36,9 +36,9 @@ const PARAMS = {
 };
 
 /** Stated here apart from the server's table, so that a wrong entry there is found. */
-const OPEN = /^\/(healthz|readyz)$|\/(liveness|readiness|login|metrics)$/;
+const OPEN = /^\/(healthz|readyz)$|\/(liveness|readiness|login|session|(operator|ops)\/metrics)$/;
 const FOR_ADMINS =
-  /\/(auth|raft|loader|ops|operator)\/|\/core\/cluster\/|\/cs\/listener$|\/ns\/client(?!\/service\/)|\/ns\/\*$|\/permissions$/;
+  /\/(auth|raft|loader|ops|operator)\/|\/core\/cluster\/|\/cs\/listener$|\/ns\/client(?!\/service\/)|\/ns\/\*$|\/permissions$|^\/muster\/v1\/cluster$/;
 const READS_BY_ANY_METHOD = /\/(statuses|service\/names|catalog\/instances|health\/server|configs\/listener)/;
 const NAMES_NO_NAMESPACE =
   /\/(selector\/types|health\/(checkers|server)|state|cs\/health|namespaces|namespace\/list|prometheus)$/;
@@ -65,7 +65,11 @@ async function call(who, method, route, more = {}) {
     .replace("statuses/*", `statuses/${encodeURIComponent(PARAMS.key)}`)
     .replace("*", "jewels");
   const params = { ...PARAMS, ...more, ...(tokens[who] && { accessToken: tokens[who] }) };
-  if (route.startsWith("/muster")) for (const name of ["tenant", "namespaceId", "ip"]) delete params[name];
+  if (route.startsWith("/muster")) {
+    for (const name of ["tenant", "namespaceId", "clusterName"]) delete params[name];
+    if (route.endsWith("/listeners")) delete params.ip;
+    Object.assign(params, { service: "jewels", subject: "jewels", weight: 2 });
+  }
   const form = new FormData();
   form.set("file", new Blob(["no archive"]));
   const body =

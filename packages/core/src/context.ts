@@ -4,6 +4,7 @@ import type { Vitals } from "./cluster/vitals.ts";
 import type { EventBus } from "./event-bus.ts";
 import type { Events } from "./events.ts";
 import type { Log } from "./log.ts";
+import type { Stats } from "./stats.ts";
 
 /** What every part of one node shares. */
 export interface Context {
@@ -14,4 +15,5 @@ export interface Context {
   /** This run of this node, as the owner of its own records. */
   self: Owner;
   vitals: Vitals;
+  stats: Stats;
 }

@@ -1,5 +1,6 @@
 export type { Clock } from "./clock.ts";
 export type { CheckpointSlice } from "./cluster/checkpoint.ts";
+export type { Peer } from "./cluster/membership.ts";
 export { FATES, type OwnerStatus } from "./cluster/owner.ts";
 export { NODE_STATES } from "./cluster/vitals.ts";
 export { DelayTaskEngine } from "./delay-task-engine.ts";
@@ -13,5 +14,7 @@ export type { Connection, Link, PushMessage } from "./naming/connection.ts";
 export type { Filter, ServiceInfo } from "./naming/directory.ts";
 export type { HeartbeatCall, HeartbeatResult } from "./naming/heartbeats.ts";
 export * from "./naming/model.ts";
+export { isHidden } from "./naming/service.ts";
 export type { Override } from "./naming/stored.ts";
 export { createNode, type Node } from "./node.ts";
+export { DELAY_BOUNDS_MS, Histogram } from "./stats.ts";

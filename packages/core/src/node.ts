@@ -24,6 +24,7 @@ import { createHeartbeats } from "./naming/heartbeats.ts";
 import { createPush } from "./naming/push.ts";
 import { createServiceIndex } from "./naming/service-index.ts";
 import { createTombstones } from "./naming/tombstones.ts";
+import { Stats } from "./stats.ts";
 
 export interface NodeOptions {
   identity: Pick<Owner, "member" | "boot" | "generation">;
@@ -46,7 +47,7 @@ export function createNode(options: NodeOptions) {
   const bus = createEventBus<Events>(log);
   const hybrid = createHybridClock(clock, options.startStampMs);
   const vitals = new Vitals(clock, log);
-  const context: Context = { clock, hybrid, log, bus, self, vitals };
+  const context: Context = { clock, hybrid, log, bus, self, vitals, stats: new Stats() };
   let requestIds = 0;
   const nextRequestId = () => String(++requestIds);
 

@@ -30,29 +30,38 @@ export const Sample = z.object({
   connections: count,
   instances: count,
   pushesPerSecond: z.number(),
-  eventLoopLagMs: z.number(),
+  eventLoopLagMs: z.number().describe("The worst since the sample before"),
   residentBytes: count,
 });
 
+export const LINK_CAUSES = ["refused", "silent", "name", "secret", "store", "tls", "rejected", "other"] as const;
+
 /** What one node says of itself. */
 export const NodeReport = z.object({
+  member: z.string().describe("What it calls itself"),
   version: z.string(),
   degraded: z.boolean(),
   uptimeMs: z.number(),
   clockSkewMs: z.number().describe("Its wall clock less that of the node that was asked"),
   grpcPort: z.int(),
+  peerPort: z.int(),
+  authEnabled: z.boolean(),
+  switchedOff: z.array(z.string()).describe("The naming switches that an operator has turned off"),
   members: z.array(z.string()).describe("Its member list"),
   storeId: z.string().optional(),
   storeProblem: z.string().optional(),
   connections: count,
-  ownedClients: count,
+  connectionsMax: count,
+  ownedClients: count.describe("Clients with registrations, whose connection or beats it holds"),
   services: count,
-  instances: count,
+  instances: count.describe("In the whole cluster. One that has moved counts twice until its old record ends"),
   subscriptions: count,
   links: z.array(
     z.object({
       member: z.string(),
+      peerPort: z.int().describe("The port that this node dials"),
       problem: z.string().optional().describe("Why this node cannot reach that member"),
+      cause: z.enum(LINK_CAUSES).optional().describe("The kind of that problem"),
       backlog: count.describe("Clients whose changes wait to be sent to it"),
       lagMs: z.number().describe("How far this node's copy of that member's records is behind"),
       digestsAgree: z.boolean().optional().describe("At the last comparison"),

@@ -17,6 +17,7 @@ import { createHttpServer } from "./http/http-server.ts";
 import { addNamingRoutes } from "./http/naming/routes.ts";
 import { listen } from "./listen.ts";
 import { createNaming } from "./naming/naming.ts";
+import { addOperatorApi } from "./operator/operator-api.ts";
 import { type Member, type RunningServer, type ServerOptions, StartError } from "./options.ts";
 import { createPauseGate } from "./pause-gate.ts";
 import { distroRoutes, distroTransport } from "./peers/distro-link.ts";
@@ -72,6 +73,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   addAccountRoutes(http, auth, log);
   addNamingRoutes(http, naming, auth, log);
   addClusterRoutes(http, { node, store, isServing, authEnabled: auth.enabled, log });
+  const operatorApi = addOperatorApi({ http, naming, store, peers, auth, options, isServing });
   const configApi = addConfigApi({
     http,
     node,
@@ -86,6 +88,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   const handlers = { ...namingHandlers(naming), ...configApi.handlers };
   const grpc = createGrpcServer({ ...shared, handlers, abilities });
   const peerRoutes = {
+    ...operatorApi.peerRoutes,
     ...distroRoutes(node),
     ...storeRoutes(store),
     ...configApi.peerRoutes,

@@ -18,6 +18,8 @@ export interface Peer {
   failures: number;
   /** The last of them found no listener. */
   refusing: boolean;
+  /** Why it would not deal with this node, in its last answer. */
+  rejection: string | undefined;
   /** At this time it held nothing that this node lacks, or it was not running. */
   accountedAtMs: number;
   outOfTouch: boolean;
@@ -32,6 +34,7 @@ export function newPeer(id: string, nowMs: number): Peer {
     state: undefined,
     failures: 0,
     refusing: false,
+    rejection: undefined,
     accountedAtMs: Number.NEGATIVE_INFINITY,
     outOfTouch: false,
   };

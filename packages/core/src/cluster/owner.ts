@@ -15,6 +15,8 @@ export interface Owner {
   readonly clients: Map<string, Client>;
   /** Per bucket, the XOR of its records' digests. */
   readonly digests: Int32Array;
+  /** Whether they matched the owner's at the last VERIFY. */
+  digestsAgree: boolean | undefined;
   /** The owner's revision counter, as last heard. */
   revision: number;
   /** The copy holds every change up to this revision. */
@@ -65,6 +67,7 @@ export function newOwner({ member, boot, generation }: Pick<Owner, "member" | "b
     generation,
     clients: new Map(),
     digests: new Int32Array(BUCKETS),
+    digestsAgree: undefined,
     revision: 0,
     watermark: 0,
     ahead: 0,

@@ -92,6 +92,7 @@ export function createExchange(context: Context, { transport, owners, membership
     const rejection = wrongNode ?? (body.kind === "rejected" ? body.reason : undefined);
     if (rejection && rejection !== lastRejections.get(peer))
       log.warn({ member: peer.id, reason: rejection }, "A peer rejects this node's requests");
+    peer.rejection = rejection || undefined;
     if (rejection) lastRejections.set(peer, rejection);
     if (wrongNode || owners.rivalGeneration(sender) >= sender.generation) return "silent";
     // A peer that does not count this node as a member will never send it anything, so it is as good as cut off.

@@ -24,7 +24,8 @@ interface Backlog {
 }
 
 /** Sends this node's changes: per peer one lane, with one batch in flight, so a slow peer delays no other. */
-export function createLanes({ clock, log, bus, self }: Context, membership: Membership, exchange: Exchange) {
+export function createLanes(context: Context, membership: Membership, exchange: Exchange) {
+  const { clock, log, bus, self, stats } = context;
   /** Per peer, the `base` of its next batch. */
   const bases = new WeakMap<Peer, number>();
   let verifyDueMs = clock.nowMs() + VERIFY_INTERVAL_MS;
@@ -42,6 +43,7 @@ export function createLanes({ clock, log, bus, self }: Context, membership: Memb
     if (earlier.tasks.size > LANE_BACKLOG_MAX) {
       // The peer sees the gap in the lane, and pulls what differs.
       earlier.tasks.clear();
+      stats.laneOverflows++;
       bases.set(earlier.peer, self.revision);
     }
     return earlier;
@@ -75,6 +77,7 @@ export function createLanes({ clock, log, bus, self }: Context, membership: Memb
     exchange.ask(peer, { kind: "batch", ...changes, base: bases.get(peer) ?? 0, complete, digests }, (answer) => {
       const applied = typeof answer !== "string" && answer.body.kind === "batch";
       if (applied) bases.set(peer, Math.max(bases.get(peer) ?? 0, revision));
+      stats[applied ? "batches" : "batchFailures"]++;
       done(applied);
     });
   }

@@ -20,7 +20,7 @@ interface Parts {
  * QUERY and SNAPSHOT: fetches one owner's records from any peer that holds them. It fills a starting node, a gap in
  * a lane, a damaged copy, and the copy of an owner that this node cannot reach.
  */
-export function createPulls({ log, bus }: Context, { owners, membership, exchange, replica }: Parts) {
+export function createPulls({ log, bus, stats }: Context, { owners, membership, exchange, replica }: Parts) {
   const running = new Set<Owner>();
 
   /** Records unchanged since revision `since` are taken to be right. A failure is left for the next status to retry. */
@@ -47,6 +47,7 @@ export function createPulls({ log, bus }: Context, { owners, membership, exchang
         if (chunk.next) return step(chunk.next, covered);
         replica.advance(owner, covered);
         running.delete(owner);
+        stats.pulls++;
         bus.emit("OwnerPulled", { owner });
       });
     }
@@ -56,6 +57,7 @@ export function createPulls({ log, bus }: Context, { owners, membership, exchang
   bus.on("ClientVerifyFailed", ({ owner }) => {
     const source = membership.peers.get(owner.member);
     log.warn({ member: owner.member }, "The copy of a member's records differs from its digests; repairing it");
+    stats.repairs++;
     if (source) pull(owner, source, 0);
   });
 

@@ -62,7 +62,8 @@ export function createReplica({ bus }: Context, clients: Clients, owners: Owners
       if (!batch.complete || owner.watermark < owner.lane.from) return;
       advance(owner, revision);
       if (!batch.digests || owner.expired || Math.max(owner.ahead, owner.watermark) > revision) return;
-      if (batch.digests.some((digest, at) => digest !== owner.digests[at])) bus.emit("ClientVerifyFailed", { owner });
+      owner.digestsAgree = batch.digests.every((digest, at) => digest === owner.digests[at]);
+      if (!owner.digestsAgree) bus.emit("ClientVerifyFailed", { owner });
     },
 
     applyChunk(owner: Owner, chunk: Chunk, after: Cursor, firstHand: boolean): void {

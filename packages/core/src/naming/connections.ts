@@ -22,7 +22,7 @@ interface Parts {
 
 /** The life of connection clients: what they register and subscribe to, and when they count as dead. */
 export function createConnections(context: Context, parts: Parts) {
-  const { clock, hybrid, log, bus, self, vitals } = context;
+  const { clock, hybrid, log, bus, self, vitals, stats } = context;
   const { clients, index, directory, tombstones, push, nextRequestId } = parts;
   const open = new Map<string, Connection>();
   /** The records of closed connections that stay listed for now, and since when. */
@@ -50,6 +50,7 @@ export function createConnections(context: Context, parts: Parts) {
   /** `clientDied` means that the client closed the connection or failed its probe. */
   function end(connection: Connection, clientDied: boolean): void {
     if (!open.delete(connection.id)) return;
+    stats.connections = open.size;
     for (const subscription of connection.subscriptions.values())
       bus.emit("ClientUnsubscribeService", { subscription });
     connection.subscriptions.clear();
@@ -136,7 +137,7 @@ export function createConnections(context: Context, parts: Parts) {
         unacked: new Map(),
         stalledSinceMs: undefined,
       };
-      open.set(id, connection);
+      stats.connections = open.set(id, connection).size;
       return connection;
     },
 

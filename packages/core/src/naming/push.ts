@@ -25,14 +25,20 @@ function mergeTasks(earlier: PushDelayTask, later: PushDelayTask): PushDelayTask
 }
 
 /** Keeps the subscriber index, and brings each subscriber its service's current list. */
-export function createPush({ clock, hybrid, log, bus }: Context, directory: Directory, nextRequestId: () => string) {
+export function createPush(context: Context, directory: Directory, nextRequestId: () => string) {
+  const { clock, hybrid, log, bus, stats } = context;
   const subscribers = new Map<ServiceKey, Set<Subscription>>();
+  /** When each service that waits for a round first changed. */
+  const changedAtMs = new Map<ServiceKey, number>();
   let clockOffsetMs = hybrid.nowMs() - clock.nowMs();
   let enabled = true;
   const engine = new DelayTaskEngine<ServiceKey, PushDelayTask>(clock, log, {
     merge: mergeTasks,
     run(service, task, done) {
+      const sinceMs = changedAtMs.get(service);
+      changedAtMs.delete(service);
       if (enabled) pushRound(service, task);
+      if (enabled && sinceMs !== undefined) stats.pushWait.observe(clock.nowMs() - sinceMs);
       done(true);
     },
     restMs: (costMs) => Math.min(PUSH_REST_MAX_MS, Math.max(PUSH_REST_MIN_MS, 4 * costMs)),
@@ -71,6 +77,7 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
       connection.unacked.set(message.requestId, subscription);
       connection.stalledSinceMs ??= sentAtMs;
       connection.link.push(message);
+      stats.pushes++;
     }
   }
 
@@ -95,6 +102,8 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
   }
 
   function settle(subscription: Subscription, requestId: string, delivered: boolean): void {
+    if (delivered) stats.pushAck.observe(clock.nowMs() - (subscription.inFlight?.sentAtMs ?? 0));
+    else stats.pushFailures++;
     subscription.connection.unacked.delete(requestId);
     subscription.inFlight = undefined;
     const givenUp = subscription.connection.link.polls && subscription.failures >= POLLER_RESENDS_MAX;
@@ -108,6 +117,7 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
 
   bus.on("ClientSubscribeService", ({ subscription }) => {
     const { service } = subscription;
+    if (!subscribers.get(service)?.has(subscription)) stats.subscriptions++;
     subscribers.set(service, (subscribers.get(service) ?? new Set<Subscription>()).add(subscription));
     bus.emit("ServiceSubscribed", { subscription });
   });
@@ -116,7 +126,7 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
     subscription.cancelTimer?.();
     if (inFlight) connection.unacked.delete(inFlight.requestId);
     if (connection.unacked.size === 0) connection.stalledSinceMs = undefined;
-    subscribers.get(service)?.delete(subscription);
+    if (subscribers.get(service)?.delete(subscription)) stats.subscriptions--;
     if (subscribers.get(service)?.size === 0) subscribers.delete(service);
   });
   bus.on("ServiceSubscribed", ({ subscription }) => {
@@ -126,7 +136,9 @@ export function createPush({ clock, hybrid, log, bus }: Context, directory: Dire
     pushAgainAfter(subscription, PUSH_AFTER_SUBSCRIBE_MS);
   });
   bus.on("ServiceChanged", ({ service }) => {
-    if (subscribers.has(service)) engine.add(service, "all");
+    if (!subscribers.has(service)) return;
+    if (!changedAtMs.has(service)) changedAtMs.set(service, clock.nowMs());
+    engine.add(service, "all");
   });
   bus.on("NodeInformed", pushAll);
 

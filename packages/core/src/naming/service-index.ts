@@ -8,8 +8,10 @@ export type ServiceIndex = ReturnType<typeof createServiceIndex>;
 
 const NO_INSTANCES: readonly Instance[] = [];
 
+const isStored = ({ stored }: Service) => Boolean(stored?.settings || stored?.persistent.size);
+
 /** The publisher index: which records speak of each service, and the list that follows from them. */
-export function createServiceIndex({ bus, self }: Context) {
+export function createServiceIndex({ bus, self, stats }: Context) {
   const services = new Map<ServiceKey, Service>();
   const withTombstones = new Map<ServiceKey, Service>();
 
@@ -19,6 +21,7 @@ export function createServiceIndex({ bus, self }: Context) {
       tombstones: undefined,
       stored: undefined,
       list: undefined,
+      counted: false,
     };
     services.set(key, service);
     return service;
@@ -27,6 +30,9 @@ export function createServiceIndex({ bus, self }: Context) {
   // The change itself drops the cached list, so no query can see the old one while a push waits.
   function changed(key: ServiceKey, service: Service): void {
     service.list = undefined;
+    const counted = service.publishers.size > 0 || isStored(service);
+    stats.services += Number(counted) - Number(service.counted);
+    service.counted = counted;
     if (service.publishers.size === 0 && !service.tombstones && !service.stored) services.delete(key);
     bus.emit("ServiceChanged", { service: key });
   }
@@ -40,6 +46,7 @@ export function createServiceIndex({ bus, self }: Context) {
       service.tombstones.set(address, (service.tombstones.get(address) ?? new Map()).set(client, publication));
       withTombstones.set(key, service);
     } else {
+      stats.instances += publication.instances.length - (service.publishers.get(client)?.instances.length ?? 0);
       service.publishers.set(client, publication);
     }
     changed(key, service);
@@ -59,7 +66,7 @@ export function createServiceIndex({ bus, self }: Context) {
         withTombstones.delete(key);
       }
     } else {
-      service.publishers.delete(client);
+      if (service.publishers.delete(client)) stats.instances -= publication.instances.length;
     }
     changed(key, service);
   }
@@ -82,9 +89,7 @@ export function createServiceIndex({ bus, self }: Context) {
   }
 
   function exists(service: Service | undefined): boolean {
-    if (!service) return false;
-    if (service.stored?.settings || service.stored?.persistent.size) return true;
-    return hasPublished(service);
+    return service !== undefined && (isStored(service) || hasPublished(service));
   }
 
   return {
@@ -95,7 +100,9 @@ export function createServiceIndex({ bus, self }: Context) {
     changeStored(key: ServiceKey, change: (stored: Stored) => void): void {
       const service = entry(key);
       const stored = service.stored ?? { persistent: new Map(), overrides: new Map(), settings: undefined };
+      const before = stored.persistent.size;
       change(stored);
+      stats.instances += stored.persistent.size - before;
       service.stored = isBlank(stored) ? undefined : stored;
       changed(key, service);
     },

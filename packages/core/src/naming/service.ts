@@ -13,6 +13,8 @@ export interface Service {
   stored: Stored | undefined;
   /** The last result of `buildList`, until something changes. */
   list: readonly Instance[] | undefined;
+  /** It is among `stats.services`. */
+  counted: boolean;
 }
 
 /** The latest tombstone at an address, among those stamped up to `limit`. */

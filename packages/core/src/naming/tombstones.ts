@@ -10,12 +10,13 @@ export type Tombstones = ReturnType<typeof createTombstones>;
  * A node may edit only its own records. To make a call count against other owners' records too, it writes a
  * tombstone, which hides older ones at the same address from every list.
  */
-export function createTombstones({ clock, self, vitals }: Context, clients: Clients, index: ServiceIndex) {
+export function createTombstones({ clock, self, vitals, stats }: Context, clients: Clients, index: ServiceIndex) {
   /** In the order of writing, so the first is the oldest. */
   const writtenAtMs = new Map<string, number>();
 
   function erase(id: string): void {
     writtenAtMs.delete(id);
+    stats.tombstones = writtenAtMs.size;
     clients.remove(self, id);
   }
 
@@ -25,7 +26,7 @@ export function createTombstones({ clock, self, vitals }: Context, clients: Clie
     const instances = [{ ip, port, cluster, id: "", weight: 0, healthy: false, enabled: false, metadata: "{}" }];
     clients.publish(id, "tombstone", { service, instances, stamp, claimed, orphan: false, graceMs: 0 });
     writtenAtMs.delete(id);
-    writtenAtMs.set(id, clock.nowMs());
+    stats.tombstones = writtenAtMs.set(id, clock.nowMs()).size;
     if (writtenAtMs.size > TOMBSTONES_MAX) erase(writtenAtMs.keys().next().value as string);
   }
 

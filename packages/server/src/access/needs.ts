@@ -12,6 +12,7 @@ const ROUTES: [Need, string[]][] = [
     "nothing",
     [
       "GET /(healthz|readyz)",
+      "GET /muster/v1/session",
       "GET /nacos/(v[12]/console/health|v3/admin/core/state)/(liveness|readiness)",
       // SDKs probe it without credentials. Its counts need an admin.
       `GET ${NAMING}/(operator|ops)/metrics`,
@@ -29,6 +30,7 @@ const ROUTES: [Need, string[]][] = [
       `GET ${CONFIG}/history(/(list|previous|configs|detail))?`,
       "POST /nacos/v1/cs/configs/listener",
       "GET /muster/v1/configs/(releases|listeners)",
+      "GET /muster/v1/(services|instances)",
     ],
   ],
   [
@@ -37,6 +39,7 @@ const ROUTES: [Need, string[]][] = [
       `${WRITES} ${NAMING}/(instance(/(beat|partial|metadata/batch))?|service|cluster|health(/instance)?)`,
       `${WRITES} ${CONFIG}/(configs?|config/(batch|beta|import|clone))`,
       `${WRITES} /muster/v1/configs/(rollback|releases(/promote)?)`,
+      "PUT /muster/v1/instances",
     ],
   ],
   [
@@ -56,7 +59,7 @@ const ROUTES: [Need, string[]][] = [
       `${WRITES} ${NAMESPACES}`,
       String.raw`\w+ /nacos/(v1|v2|v3/admin)/core/(cluster|ops|loader)/.*`,
       String.raw`\w+ /nacos/v[13]/auth/(user|role|permission)s?(/list|/admin)?`,
-      "GET /muster/v1/permissions",
+      "GET /muster/v1/(permissions|cluster)",
     ],
   ],
 ];

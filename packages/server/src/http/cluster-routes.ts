@@ -3,6 +3,7 @@ import type { Node } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { FastifyInstance, HTTPMethods } from "fastify";
 import type { Logger } from "pino";
+import { stateOfPeer } from "../operator/links.ts";
 import { envelope, envelopedRoutes, RESULTS, ResultError } from "./envelope.ts";
 import { NO_LOG_LEVELS, notHere } from "./naming/operator-calls.ts";
 import { type Params, trimmedParams } from "./params.ts";
@@ -19,6 +20,7 @@ interface Parts {
 /** Tools choose their routes by this number, so it names the Nacos whose API Muster follows. */
 const NACOS_VERSION = "2.5.1";
 const STATES = ["STARTING", "UP", "SUSPICIOUS", "DOWN", "ISOLATION"];
+const NACOS_STATES = { up: "UP", starting: "STARTING", suspect: "SUSPICIOUS", down: "DOWN" };
 const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "DELETE"];
 
 const NO_RAFT = notHere("Muster has no Raft, Derby or id generator. Its durable data is in an SQL database.");
@@ -48,13 +50,9 @@ export function addClusterRoutes(app: FastifyInstance, { node, store, isServing,
     if (state && !STATES.includes(state.toUpperCase())) {
       throw new ResultError(400, { code: 23000, message: "illegal state" }, `Illegal state: ${state}`);
     }
-    const others = [...membership.peers.values()].map((peer) => {
-      const isLost = owners.newestOf(peer.id)?.lost ?? true;
-      const isDown =
-        peer.state === "leaving" || peer.state === "stopped" || isLost || (peer.refusing && peer.failures > 1);
-      const answering = peer.state === "starting" ? "STARTING" : "UP";
-      return member(peer.id, isDown ? "DOWN" : peer.failures > 0 ? "SUSPICIOUS" : answering, peer.failures);
-    });
+    const others = [...membership.peers.values()].map((peer) =>
+      member(peer.id, NACOS_STATES[stateOfPeer(node, peer)], peer.failures),
+    );
     return [ownMember(), ...others]
       .filter(
         (one) => one.address.startsWith(keyword ?? address ?? "") && one.state === (state?.toUpperCase() ?? one.state),

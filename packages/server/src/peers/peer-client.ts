@@ -9,6 +9,25 @@ export type PeerClient = ReturnType<typeof createPeerClient>;
 
 type NetworkError = NodeJS.ErrnoException & { errors?: NodeJS.ErrnoException[] };
 
+interface Link {
+  member: Member;
+  agent: Agent;
+  /** Of the last call, if it failed. */
+  error?: Error | undefined;
+  warning: string;
+  warnedAtMs: number;
+}
+
+/** The member answered, and would not serve the call. */
+export class PeerRefusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, body: Buffer) {
+    super(`It answered ${status}: ${body.subarray(0, 500)}`);
+    this.status = status;
+  }
+}
+
 const IDLE_MS = 30_000;
 const IDLE_SOCKETS_MAX = 16;
 const SAME_WARNING_AFTER_MS = 60_000;
@@ -30,7 +49,7 @@ export function createPeerClient(
   tls: Tls | undefined,
   log: Logger,
 ) {
-  const links = new Map<string, { member: Member; agent: Agent; warning: string; warnedAtMs: number }>();
+  const links = new Map<string, Link>();
 
   function send(id: string, path: string, body: Uint8Array, signature: string, timeoutMs: number): Promise<Buffer> {
     const link = links.get(id);
@@ -44,7 +63,7 @@ export function createPeerClient(
       const timer = setTimeout(() => {
         // The idle connections lead the same way, and each would cost another time-out to find that out.
         for (const sockets of Object.values(agent.freeSockets)) for (const socket of sockets ?? []) socket.destroy();
-        call.destroy(new Error("It did not answer in time."));
+        call.destroy(Object.assign(new Error("It did not answer in time."), { code: "ETIMEDOUT" }));
       }, timeoutMs).unref();
       call.on("close", () => clearTimeout(timer));
       call.on("response", (response) => readAnswer(response, signature).then(resolve, reject));
@@ -59,7 +78,7 @@ export function createPeerClient(
 
   async function readAnswer(response: IncomingMessage, signature: string): Promise<Buffer> {
     const body = await readMessage(response);
-    if (response.statusCode !== 200) throw new Error(`It answered ${response.statusCode}: ${body.subarray(0, 500)}`);
+    if (response.statusCode !== 200) throw new PeerRefusal(response.statusCode ?? 0, body);
     if (!hasSignature(response, sign(secret, signature, body)))
       throw new Error("Its answer is not signed with the cluster secret.");
     return body;
@@ -92,6 +111,7 @@ export function createPeerClient(
   return {
     setMembers,
     close: () => setMembers([]),
+    linkTo: (id: string): Readonly<Pick<Link, "member" | "error">> | undefined => links.get(id),
 
     /** Resolves with what `decode` makes of the answer. A failure is logged here, once a minute per member and cause. */
     async call<T>(
@@ -101,9 +121,13 @@ export function createPeerClient(
       timeoutMs: number,
       decode: (answer: Buffer) => T,
     ): Promise<T> {
+      const link = links.get(id);
       try {
-        return decode(await send(id, path, body, sign(secret, path, body), timeoutMs));
+        const answer = decode(await send(id, path, body, sign(secret, path, body), timeoutMs));
+        if (link) link.error = undefined;
+        return answer;
       } catch (error) {
+        if (link) link.error = error as Error;
         warn(id, error);
         throw error;
       }
