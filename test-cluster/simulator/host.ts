@@ -72,8 +72,8 @@ export class Host {
       },
     });
     this.node.membership.setMembers(world.members);
-    if (world.scheduler.nowMs - disk.checkpointAtMs <= CHECKPOINT_AGE_MAX_MS)
-      this.node.checkpoint.restore(disk.slices.map(unpack));
+    const isStale = world.scheduler.nowMs - disk.checkpointAtMs > CHECKPOINT_AGE_MAX_MS;
+    this.node.checkpoint.restore(disk.slices.map(unpack), isStale);
 
     this.#save = () => {
       disk.clockFloorMs = this.node.hybrid.nowMs() + 10_000;

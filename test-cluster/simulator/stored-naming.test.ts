@@ -48,7 +48,7 @@ async function clusterWithStore() {
 }
 
 const disable = (naming, { instance }) =>
-  naming.overrides.change(ORDERS, [instance], (held) => ({ ...held, enabled: false }));
+  naming.overrides.change(ORDERS, [instance], "operator", (held) => ({ ...held, enabled: false }));
 
 test("P8: an instance whose node was killed is still disabled 6 min later", async () => {
   const { a, b, c, provide, advance, naming } = await clusterWithStore();
@@ -101,7 +101,7 @@ test("a node that is cut off probes nothing, so it cannot mark others' instances
     enabled: true,
     metadata: "{}",
   };
-  await naming.registry.register(ORDERS, instance, false);
+  await naming.registry.register(ORDERS, instance, false, "operator");
   const heal = world.network.cut([b]);
   await advance(10_000);
   await naming.switches.set("healthCheckEnabled", () => true, true);

@@ -5,6 +5,7 @@ import type { EventBus } from "./event-bus.ts";
 import type { Events } from "./events.ts";
 import type { Log } from "./log.ts";
 import type { Stats } from "./stats.ts";
+import type { Timeline } from "./timeline/timeline.ts";
 
 /** What every part of one node shares. */
 export interface Context {
@@ -16,4 +17,5 @@ export interface Context {
   self: Owner;
   vitals: Vitals;
   stats: Stats;
+  timeline: Timeline;
 }

@@ -48,6 +48,9 @@ export const TOMBSTONE_MS = 600_000;
 export const TOMBSTONES_MAX = 100_000;
 export const BEAT_AFTER_DEREGISTER_MS = 10_000;
 
+// Timeline
+export const TIMELINE_BYTES_MAX = 8 * 1024 * 1024;
+
 // This node's own trouble
 export const PAUSE_MS = 3_000;
 export const READ_SOCKETS_MS = 250;

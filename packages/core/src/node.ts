@@ -25,12 +25,16 @@ import { createPush } from "./naming/push.ts";
 import { createServiceIndex } from "./naming/service-index.ts";
 import { createTombstones } from "./naming/tombstones.ts";
 import { Stats } from "./stats.ts";
+import { createLosses } from "./timeline/losses.ts";
+import { createTimeline } from "./timeline/timeline.ts";
 
 export interface NodeOptions {
   identity: Pick<Owner, "member" | "boot" | "generation">;
   /** Where the hybrid clock starts: at the wall clock, but above every stamp of earlier runs. */
   startStampMs: number;
   clock: Clock;
+  /** Only to show people when something happened. By default the hybrid clock. */
+  wallClockMs?: () => number;
   transport: PeerTransport;
   log: Log;
   saveGeneration(generation: number): void;
@@ -47,7 +51,8 @@ export function createNode(options: NodeOptions) {
   const bus = createEventBus<Events>(log);
   const hybrid = createHybridClock(clock, options.startStampMs);
   const vitals = new Vitals(clock, log);
-  const context: Context = { clock, hybrid, log, bus, self, vitals, stats: new Stats() };
+  const timeline = createTimeline(hybrid, options.wallClockMs ?? hybrid.nowMs);
+  const context: Context = { clock, hybrid, log, bus, self, vitals, stats: new Stats(), timeline };
   let requestIds = 0;
   const nextRequestId = () => String(++requestIds);
 
@@ -61,7 +66,16 @@ export function createNode(options: NodeOptions) {
   const directory = createDirectory(context, index);
   const push = createPush(context, directory, nextRequestId);
   const tombstones = createTombstones(context, clients, index);
-  const connections = createConnections(context, { clients, index, directory, tombstones, push, nextRequestId });
+  const losses = createLosses(context, index, owners);
+  const connections = createConnections(context, {
+    clients,
+    index,
+    directory,
+    tombstones,
+    push,
+    losses,
+    nextRequestId,
+  });
   const heartbeats = createHeartbeats(context, { clients, index, tombstones, owners, membership });
 
   const exchange = createExchange(context, { transport, owners, membership, saveGeneration });
@@ -100,7 +114,7 @@ export function createNode(options: NodeOptions) {
     }
     owners.expire();
     startup.check();
-    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push]) part.tick();
+    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push, losses]) part.tick();
   }
 
   return {

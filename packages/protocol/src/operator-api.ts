@@ -242,6 +242,13 @@ export const routes = {
     }),
     answer: DrainResult,
   },
+  undrain: {
+    method: "DELETE",
+    path: "/muster/v1/drain",
+    summary: "End an address's disable, whether or not an instance is registered there",
+    params: z.object({ ...ofService, ip: names.ip, port }),
+    answer: z.object({ wasDisabled: z.boolean() }),
+  },
 } as const satisfies Record<string, Route>;
 
 export type RouteName = keyof typeof routes;

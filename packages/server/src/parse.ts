@@ -8,3 +8,11 @@ export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown):
   if (!parsed.success) throw new ApiError("invalid_argument", names.describeIssue(parsed.error));
   return parsed.data;
 }
+
+/** V8 makes a piece of this length or more a view of the whole text. */
+const VIEW_LENGTH_MIN = 13;
+
+/** A copy of a piece of a request, which can be kept without keeping the whole request alive. */
+export function detached(text: string): string {
+  return text.length < VIEW_LENGTH_MIN ? text : Buffer.from(text).toString();
+}

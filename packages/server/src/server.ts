@@ -53,6 +53,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     identity: { member: advertise, boot: randomInt(1, BOOT_IDS), generation: folder.generation },
     startStampMs: folder.startStampMs,
     clock,
+    wallClockMs: Date.now,
     transport: distroTransport(peers),
     log,
     saveGeneration: folder.save,

@@ -2,6 +2,7 @@ import type { Context } from "../context.ts";
 import { BATCH_BYTES, LOST_AFTER_MS } from "../limits.ts";
 import { type Changes, type Client, type ClientSyncData, readChanges, textBytes } from "../naming/client.ts";
 import type { Clients } from "../naming/clients.ts";
+import type { TimelineEntry } from "../timeline/timeline.ts";
 import type { Owner, OwnerStatus } from "./owner.ts";
 import type { Owners } from "./owners.ts";
 
@@ -12,10 +13,12 @@ export interface CheckpointSlice {
   records: ({ boot: number } & Changes)[];
   /** In a slice that leaves nothing unsaved: every owner, with the watermark that the log now reaches. */
   owners: Omit<OwnerStatus, "restored">[] | undefined;
+  /** What has happened since the slice before. */
+  timeline?: TimelineEntry[] | undefined;
 }
 
 /** Tracks which records the checkpoint lacks, so that saving costs what has changed and not what exists. */
-export function createCheckpoint({ bus, self }: Context, clients: Clients, owners: Owners) {
+export function createCheckpoint({ bus, self, timeline }: Context, clients: Clients, owners: Owners) {
   const unsaved = new Map<Owner, Set<string>>();
 
   function mark({ client }: { client: Client }): void {
@@ -28,11 +31,14 @@ export function createCheckpoint({ bus, self }: Context, clients: Clients, owner
   return {
     /** Orphans count as a change, because the time that they have left does. */
     isDue: (): boolean =>
-      unsaved.size > 0 || [...owners.all()].some((one) => one.lost && !one.expired && one.clients.size > 0),
+      unsaved.size > 0 ||
+      !timeline.isSaved() ||
+      [...owners.all()].some((one) => one.lost && !one.expired && one.clients.size > 0),
 
     /** Starts a new log: the next slices hold every record. */
     restart(): void {
       unsaved.clear();
+      timeline.forgetSaved();
       for (const owner of owners.all()) unsaved.set(owner, new Set(owner.clients.keys()));
     },
 
@@ -52,14 +58,18 @@ export function createCheckpoint({ bus, self }: Context, clients: Clients, owner
         if (taken.length > 0)
           records.push({ boot: owner.boot, ...readChanges(owners.get(owner.boot) ?? owner, taken) });
       }
-      return { records, owners: unsaved.size === 0 ? owners.statuses() : undefined };
+      const happened = timeline.takeUnsaved();
+      const isLast = unsaved.size === 0 && timeline.isSaved();
+      return { records, owners: isLast ? owners.statuses() : undefined, timeline: happened };
     },
 
-    /** Brings a log's records back as orphans. Call it before the node starts. */
-    restore(slices: Iterable<CheckpointSlice>): void {
+    /** Brings back a log's timeline, and unless they are stale its records, as orphans. Call it before the node starts. */
+    restore(slices: Iterable<CheckpointSlice>, isStale = false): void {
       const saved = new Map<number, Map<string, ClientSyncData>>();
       let statuses: NonNullable<CheckpointSlice["owners"]> = [];
       for (const slice of slices) {
+        timeline.restore(slice.timeline ?? []);
+        if (isStale) continue;
         statuses = slice.owners ?? statuses;
         for (const { boot, changed, deleted } of slice.records) {
           const records = saved.get(boot) ?? new Map<string, ClientSyncData>();

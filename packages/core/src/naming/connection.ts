@@ -41,7 +41,9 @@ export interface Subscription {
   clusters: string;
   /** The list in its last push. Unset when it must get a push even if nothing has changed. */
   sent: Selection | undefined;
-  inFlight: { requestId: string; sentAtMs: number } | undefined;
+  /** The last list that it acknowledged. Unset once it may hold a later one that is no longer in flight. */
+  acked: Selection | undefined;
+  inFlight: { requestId: string; sentAtMs: number; list: Selection } | undefined;
   dirty: boolean;
   failures: number;
   cancelTimer: (() => void) | undefined;

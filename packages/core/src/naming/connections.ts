@@ -1,9 +1,10 @@
 import type { Context } from "../context.ts";
 import { ORPHAN_GONE_MS, PROBE_AFTER_MS, PROBE_TIMEOUT_MS, PUSH_STALL_MS } from "../limits.ts";
+import type { Losses } from "../timeline/losses.ts";
 import type { Clients } from "./clients.ts";
 import type { Connection, Link, Subscription } from "./connection.ts";
 import type { Directory, ServiceInfo } from "./directory.ts";
-import { type Address, addressKey, type Instance, type Publication, type ServiceKey } from "./model.ts";
+import { type Address, addressKey, type Instance, instanceAt, type Publication, type ServiceKey } from "./model.ts";
 import type { Push } from "./push.ts";
 import { tombstoneStamp } from "./service.ts";
 import type { ServiceIndex } from "./service-index.ts";
@@ -17,13 +18,16 @@ interface Parts {
   directory: Directory;
   tombstones: Tombstones;
   push: Push;
+  losses: Losses;
   nextRequestId: () => string;
 }
 
+const NOT_ITS_OWN = "This connection had not registered it.";
+
 /** The life of connection clients: what they register and subscribe to, and when they count as dead. */
 export function createConnections(context: Context, parts: Parts) {
-  const { clock, hybrid, log, bus, self, vitals, stats } = context;
-  const { clients, index, directory, tombstones, push, nextRequestId } = parts;
+  const { clock, hybrid, log, bus, self, vitals, stats, timeline } = context;
+  const { clients, index, directory, tombstones, push, losses, nextRequestId } = parts;
   const open = new Map<string, Connection>();
   /** The records of closed connections that stay listed for now, and since when. */
   const orphans = new Map<string, { sinceMs: number; graceMs: number }>();
@@ -37,9 +41,12 @@ export function createConnections(context: Context, parts: Parts) {
     return [...(self.clients.get(id)?.publications.values() ?? [])];
   }
 
-  function flagAsOrphans(id: string): void {
-    for (const held of publicationsOf(id))
-      if (!held.orphan) clients.publish(id, "connection", { ...held, orphan: true });
+  function flagAsOrphans(id: string, reason: string): void {
+    for (const held of publicationsOf(id)) {
+      if (held.orphan) continue;
+      timeline.record("orphaned", held.service, id, reason, held.instances);
+      clients.publish(id, "connection", { ...held, orphan: true });
+    }
   }
 
   function isUnderTombstone({ service: key, instances, stamp }: Publication): boolean {
@@ -48,7 +55,7 @@ export function createConnections(context: Context, parts: Parts) {
   }
 
   /** `clientDied` means that the client closed the connection or failed its probe. */
-  function end(connection: Connection, clientDied: boolean): void {
+  function end(connection: Connection, clientDied: boolean, reason: string): void {
     if (!open.delete(connection.id)) return;
     stats.connections = open.size;
     for (const subscription of connection.subscriptions.values())
@@ -57,9 +64,10 @@ export function createConnections(context: Context, parts: Parts) {
     if (!self.clients.has(connection.id)) return;
     // A client also closes its connection to leave a node that is paused, cut off or shutting down.
     if (clientDied && vitals.trustsCloses()) {
+      losses.recordClient("connection-lost", self.clients.get(connection.id), reason);
       clients.remove(self, connection.id);
     } else {
-      flagAsOrphans(connection.id);
+      flagAsOrphans(connection.id, reason);
       orphans.set(connection.id, {
         sinceMs: clock.nowMs(),
         graceMs: Math.max(ORPHAN_GONE_MS, connection.link.graceMs),
@@ -69,7 +77,7 @@ export function createConnections(context: Context, parts: Parts) {
 
   function evict(connection: Connection, clientDied: boolean, reason: string): void {
     log.info({ connection: connection.id, reason }, "Closing a client's connection");
-    end(connection, clientDied);
+    end(connection, clientDied, reason);
     connection.link.close(reason);
   }
 
@@ -86,6 +94,9 @@ export function createConnections(context: Context, parts: Parts) {
     const publication = { service, instances, stamp, claimed: 0, orphan: vitals.leaving, graceMs: link.graceMs };
     if (instances.length === 0) clients.withdraw(id, service);
     else clients.publish(id, "connection", publication);
+    if (instances.length > 0) timeline.recordSet(service, id, "", instances, before);
+    else if (before.length > 0) timeline.record("deregistered", service, id, "", before);
+    else timeline.record("deregistered", service, id, NOT_ITS_OWN, named.map(instanceAt));
     tombstones.supersede(service, distinctAddresses([...instances, ...before, ...named]), id, stamp);
   }
 
@@ -159,12 +170,13 @@ export function createConnections(context: Context, parts: Parts) {
       }
     },
 
-    closedByClient: (connection: Connection): void => end(connection, true),
+    closedByClient: (connection: Connection): void =>
+      end(connection, true, "The connection closed without a deregistration."),
 
     /** Closes a connection whose client may be well, so that its instances stay listed while it reconnects. */
     dismiss(connection: Connection, reason: string): void {
       if (!open.has(connection.id)) return;
-      end(connection, false);
+      end(connection, false, reason);
       connection.link.close(reason);
     },
 
@@ -198,7 +210,7 @@ export function createConnections(context: Context, parts: Parts) {
 
     /** Before a shutdown, tells the peers that these clients are about to move. */
     flagAllAsOrphans(): void {
-      for (const id of open.keys()) flagAsOrphans(id);
+      for (const id of open.keys()) flagAsOrphans(id, "Its node is shutting down.");
     },
 
     tick(): void {
@@ -210,6 +222,11 @@ export function createConnections(context: Context, parts: Parts) {
       for (const [id, { sinceMs, graceMs }] of orphans) {
         if (!vitals.mayRemove(sinceMs, graceMs)) continue;
         orphans.delete(id);
+        losses.recordClient(
+          "orphan-expired",
+          self.clients.get(id),
+          "Its connection ended, and it did not register again in time.",
+        );
         clients.remove(self, id);
       }
     },
@@ -222,6 +239,7 @@ function newSubscription(connection: Connection, service: ServiceKey): Subscript
     service,
     clusters: "",
     sent: undefined,
+    acked: undefined,
     inFlight: undefined,
     dirty: false,
     failures: 0,

@@ -17,6 +17,8 @@ export interface HeartbeatCall {
   kind: "register" | "deregister" | "full-beat" | "light-beat";
   service: ServiceKey;
   instance: Instance;
+  /** Who registers or deregisters it, for the timeline. */
+  by?: string | undefined;
 }
 
 export interface HeartbeatResult {
@@ -52,7 +54,7 @@ const instanceOf = (publication: Publication) => publication.instances[0] as Ins
 
 /** The life of heartbeat clients. A node takes charge of one when a call for it arrives, never because a hash moved. */
 export function createHeartbeats(context: Context, { clients, index, tombstones, owners, membership }: Parts) {
-  const { clock, hybrid, self, vitals } = context;
+  const { clock, hybrid, self, vitals, timeline } = context;
   const leases = new Map<string, Lease>();
 
   /** Every owner's publication of this client that no tombstone hides. */
@@ -108,6 +110,10 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
         newest === clients.own(clientId, service) && copies.every((one) => one.claimed <= newest.claimed);
       if (inCharge && !newest.orphan && instanceOf(newest).healthy)
         return renew(clientId, service, via, instanceOf(newest));
+      if (!instanceOf(newest).healthy)
+        timeline.record("healthy", service, clientId, "Its beats are back.", newest.instances);
+      else if (!inCharge)
+        timeline.record("changed", service, clientId, `${self.member} now takes its beats.`, newest.instances);
       return claim(clientId, service, { ...instanceOf(newest), healthy: true }, newest.stamp, via);
     }
     const indexed = index.get(service);
@@ -116,8 +122,10 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
     // The beat may have been on its way when the provider deregistered. "Not found" would make it register again.
     if (tombstone && !tombstone.claimed && hybrid.nowMs() - tombstone.stamp < BEAT_AFTER_DEREGISTER_MS)
       return { ...result, found: kind === "full-beat" };
+    if (kind !== "full-beat") return result;
+    timeline.recordSet(service, clientId, "By a beat.", [instance]);
     // With the lowest stamp that is still listed, it yields to any real call that this node has not heard of yet.
-    return kind === "full-beat" ? claim(clientId, service, instance, tombstone?.stamp ?? 0, via) : result;
+    return claim(clientId, service, instance, tombstone?.stamp ?? 0, via);
   }
 
   function check(lease: Lease): void {
@@ -131,7 +139,12 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
     const successors = copies.filter((copy) => copy.claimed > own.claimed);
     const superseded = !copies.includes(own) || (successors.length > 0 && silentMs >= 2 * timing.intervalMs);
     const handedOver = own.orphan && vitals.mayRemove(lease.handedOverAtMs, HAND_OVER_MS);
+    const recordSilence = (kind: "beats-expired" | "unhealthy") => {
+      if (own.orphan || superseded) return;
+      timeline.record(kind, service, clientId, `No beat for ${Math.floor(silentMs / 1000)} s.`, own.instances);
+    };
     if (handedOver || vitals.mayRemove(lease.beatAtMs, timing.removeAfterMs)) {
+      recordSilence("beats-expired");
       release(clientId, service);
     } else if (superseded && !own.orphan) {
       // Deleting it at once would drop the provider on a node that has yet to receive the newer record.
@@ -141,6 +154,7 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       const beatsElsewhere = own.orphan && successors.some((copy) => instanceOf(copy).healthy);
       const cutOff = vitals.degraded || (lease.beatsUntilHabit <= 0 && membership.isOutOfTouch(lease.via));
       if (beatsElsewhere || (cutOff && silentMs < ORPHAN_SILENT_MS)) return;
+      recordSilence("unhealthy");
       clients.publish(clientId, "heartbeat", { ...own, instances: [{ ...instanceOf(own), healthy: false }] });
     }
   }
@@ -153,10 +167,15 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       if (kind === "full-beat" || kind === "light-beat") return beat(clientId, call, via);
       const stamp = hybrid.stamp();
       if (kind === "register") {
+        const before = clients.own(clientId, service);
         const result = claim(clientId, service, instance, stamp, via);
+        timeline.recordSet(service, call.by ?? clientId, "", [instance], before?.orphan ? [] : before?.instances);
         tombstones.supersede(service, [instance], clientId, stamp, stamp);
         return result;
       }
+      const held = newestContent(visibleCopies(clientId, service))?.instances;
+      const note = held ? "" : "It was not registered over HTTP.";
+      timeline.record("deregistered", service, call.by ?? clientId, note, held ?? [instance]);
       release(clientId, service);
       tombstones.write(service, { ...instance, cluster: ANY_CLUSTER }, stamp);
       return { found: true, intervalMs: DEFAULT_BEAT_TIMING.intervalMs };

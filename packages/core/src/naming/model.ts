@@ -57,6 +57,11 @@ export function addressKey(address: Address): string {
   return `${hostAndPort(address)} ${address.cluster}`;
 }
 
+/** An instance with nothing set but its address. */
+export function instanceAt({ ip, port, cluster }: Address): Instance {
+  return { ip, port, cluster, id: "", weight: 1, healthy: true, enabled: true, metadata: "{}" };
+}
+
 /** Metadata text from its entries. The last of a repeated key wins. */
 export function metadataText(entries: Iterable<[string, string]>): string {
   const sorted = [...new Map(entries)].sort(([a], [b]) => compareText(a, b));

@@ -71,9 +71,12 @@ export function createPush(context: Context, directory: Directory, nextRequestId
         // A client that moves between owners changes records but not the list, and nobody needs to hear of that.
         if (!equals.has(sent))
           equals.set(sent, sent.isProtected === message.isProtected && sameInstances(sent.hosts, message.hosts));
-        if (equals.get(sent)) continue;
+        if (equals.get(sent)) {
+          if (subscription.acked === sent) subscription.acked = message;
+          continue;
+        }
       }
-      subscription.inFlight = { requestId: message.requestId, sentAtMs };
+      subscription.inFlight = { requestId: message.requestId, sentAtMs, list: message };
       connection.unacked.set(message.requestId, subscription);
       connection.stalledSinceMs ??= sentAtMs;
       connection.link.push(message);
@@ -105,6 +108,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
     if (delivered) stats.pushAck.observe(clock.nowMs() - (subscription.inFlight?.sentAtMs ?? 0));
     else stats.pushFailures++;
     subscription.connection.unacked.delete(requestId);
+    subscription.acked = delivered ? subscription.inFlight?.list : undefined;
     subscription.inFlight = undefined;
     const givenUp = subscription.connection.link.polls && subscription.failures >= POLLER_RESENDS_MAX;
     if (delivered || givenUp) {
@@ -131,6 +135,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
   });
   bus.on("ServiceSubscribed", ({ subscription }) => {
     subscription.sent = undefined;
+    subscription.acked = undefined;
     queue(subscription);
     // A client that came from a node whose clock ran ahead ignores the first push, but not this one.
     pushAgainAfter(subscription, PUSH_AFTER_SUBSCRIBE_MS);

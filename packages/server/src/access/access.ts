@@ -21,6 +21,8 @@ export const NOBODY: Caller = { name: "", isAdmin: false, grants: [] };
 /** How many of a call's resources its audit record names. */
 const NAMED_MAX = 10;
 
+export const callerText = (user: string, ip: string): string => (user ? `${user} at ${ip}` : ip);
+
 export const ofService = ({ namespace, group, name }: ServiceName): Resource => ({
   namespace,
   group,

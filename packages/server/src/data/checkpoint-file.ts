@@ -2,11 +2,11 @@
 import { type FileHandle, open, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { type CheckpointSlice, FATES, type Node } from "@muster/core";
+import { type CheckpointSlice, ENTRY_KINDS, FATES, type Node } from "@muster/core";
 import { ifMissing, replaceFile } from "@muster/store";
 import type { Logger } from "pino";
 import { z } from "zod";
-import { ClientIds, pack, Records, unpack } from "../peers/records.ts";
+import { ClientIds, Instance, pack, Records, unpack } from "../peers/records.ts";
 import { newerFormat } from "./node-file.ts";
 
 const MAGIC = "MUSTERCP";
@@ -26,9 +26,20 @@ const Owner = z.object({
   expired: z.boolean(),
   fate: z.enum(FATES),
 });
+const Entry = z.object({
+  stamp: z.number(),
+  atMs: z.number(),
+  kind: z.enum(ENTRY_KINDS),
+  service: z.string(),
+  by: z.string(),
+  note: z.string(),
+  before: z.array(Instance),
+  after: z.array(Instance),
+});
 const Slice = z.object({
   records: z.array(z.object({ boot: z.number(), changed: Records, deleted: ClientIds })),
   owners: z.array(Owner).optional(),
+  timeline: z.array(Entry).optional(),
 });
 
 const pathIn = (folder: string) => join(folder, "checkpoint");
@@ -38,8 +49,8 @@ function readFrame(bytes: Buffer, at: number): { slice: CheckpointSlice; end: nu
     const end = at + FRAME_HEADER_BYTES + bytes.readUInt32LE(at);
     const content = bytes.subarray(at + FRAME_HEADER_BYTES, end);
     if (crc32(content) !== bytes.readUInt32LE(at + 4)) return undefined;
-    const { records, owners } = Slice.parse(unpack(content));
-    return { slice: { records, owners }, end };
+    const { records, owners, timeline } = Slice.parse(unpack(content));
+    return { slice: { records, owners, timeline }, end };
   } catch {
     return undefined;
   }

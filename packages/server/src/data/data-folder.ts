@@ -33,7 +33,7 @@ async function beginRun(folder: string, boot: string | undefined, log: Logger) {
   const startStampMs = Math.max(Date.now(), last.clockFloorMs);
   const file: NodeFile = { ...last, generation: last.generation + 1, clockFloorMs: startStampMs + CLOCK_RESERVE_MS };
   await writeNodeFile(folder, file);
-  return { file, startStampMs, slices: checkpointAgeMs(last, boot) <= CHECKPOINT_AGE_MAX_MS ? slices : [] };
+  return { file, startStampMs, slices, isStale: checkpointAgeMs(last, boot) > CHECKPOINT_AGE_MAX_MS };
 }
 
 /** Locks the node's data folder, starts a new generation in it, and keeps its files current while the node runs. */
@@ -45,7 +45,7 @@ export async function openDataFolder(folder: string, log: Logger) {
   await mkdir(folder, { recursive: true }).catch(explain);
   const unlock = await lockFolder(folder).catch(explain);
   const boot = await readMachineBoot();
-  const { file, startStampMs, slices } = await beginRun(folder, boot, log).catch((error) => {
+  const { file, startStampMs, slices, isStale } = await beginRun(folder, boot, log).catch((error) => {
     unlock();
     return explain(error);
   });
@@ -90,7 +90,7 @@ export async function openDataFolder(folder: string, log: Logger) {
     /** Hands the checkpoint to the node, and saves the node's generation and clock from now on. */
     attach(running: Node): void {
       node = running;
-      node.checkpoint.restore(slices.splice(0));
+      node.checkpoint.restore(slices.splice(0), isStale);
       saveLater();
     },
 

@@ -7,7 +7,7 @@ import {
   ServiceQueryRequest,
   SubscribeServiceRequest,
 } from "@muster/protocol";
-import { type Access, ofService } from "../access/access.ts";
+import { type Access, callerText, ofService } from "../access/access.ts";
 import { toInstance } from "../naming/instances.ts";
 import type { Naming } from "../naming/naming.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
@@ -72,10 +72,11 @@ export function namingHandlers(naming: Naming): Handlers {
 
     PersistentInstanceRequest: {
       response: "InstanceResponse",
-      async handle({ body, access }) {
+      async handle({ body, session, access }) {
         const { type, key, instance } = readInstanceRequest(body, access);
-        if (type === "registerInstance") await registry.register(key, instance, false);
-        else await registry.deregister(key, instance, false);
+        const by = callerText(access.caller.name, session.remoteIp);
+        if (type === "registerInstance") await registry.register(key, instance, false, by);
+        else await registry.deregister(key, instance, false, by);
         return { type };
       },
     },

@@ -2,12 +2,14 @@ import { isUtf8 } from "node:buffer";
 import { isIP } from "node:net";
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { Access } from "../access/access.ts";
+import { type Access, callerText } from "../access/access.ts";
 
 /** The naming routes pass only their parameters on, so the caller's permission goes with them, under this key. */
 export const ACCESS = Symbol("access");
 
-export type Params = Record<string, string | undefined> & { [ACCESS]?: Access };
+const REQUEST = Symbol("request");
+
+export type Params = Record<string, string | undefined> & { [ACCESS]?: Access; [REQUEST]?: FastifyRequest };
 
 export function accessOf(params: Params): Access {
   const access = params[ACCESS];
@@ -22,6 +24,17 @@ export function header({ headers }: FastifyRequest, name: string): string | unde
 /** The socket's address, or behind a trusted proxy the one that it forwards for. */
 export function addressOf({ ip = "", socket }: FastifyRequest): string {
   return (isIP(ip) ? ip : (socket.remoteAddress ?? "")).replace(/^::ffff:/, "");
+}
+
+/** How the timeline names a caller. */
+export function whoCalls(request: FastifyRequest): string {
+  return callerText(request.user, addressOf(request));
+}
+
+export function whoSent(params: Params): string {
+  const request = params[REQUEST];
+  if (!request) throw new Error("These parameters do not come from a request.");
+  return whoCalls(request);
 }
 
 /** A form body, and the bytes that it was read from. */
@@ -57,6 +70,7 @@ export function trimmedParams(request: FastifyRequest): Params {
   const params = rawParams(request);
   for (const name in params) params[name] = params[name]?.trim() || undefined;
   params[ACCESS] = request.access;
+  params[REQUEST] = request;
   return params;
 }
 

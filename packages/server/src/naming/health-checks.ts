@@ -38,7 +38,7 @@ export function startHealthChecks(
       unwritten.delete(key);
       const { healthy } = instance;
       // The store logs an outage itself, and the next probe tries again.
-      await registry.storeHealth(service, instance, healthy).then(
+      await registry.storeHealth(service, instance, healthy, "health check").then(
         () =>
           log.info({ service, address: hostAndPort(instance), healthy }, "A persistent instance's health has changed"),
         () => unwritten.clear(),

@@ -20,6 +20,8 @@ import { instanceKey, type StoredNaming } from "./stored.ts";
 
 export type Registry = ReturnType<typeof createRegistry>;
 
+const PERSISTENT = "It is persistent.";
+
 const sameEndpoint = (a: Address) => (b: Address) => a.port === b.port && a.ip === b.ip;
 const isAmong = (addresses: readonly Address[]) => (a: Address) =>
   addresses.some((b) => sameEndpoint(a)(b) && a.cluster === b.cluster);
@@ -32,7 +34,7 @@ export function createRegistry(
   overrides: Overrides,
   limits: Limits,
 ) {
-  const { clients, connections, index } = node;
+  const { clients, connections, index, timeline } = node;
 
   function atOwner(call: HeartbeatCall): Promise<HeartbeatResult> {
     return new Promise((resolve, reject) => {
@@ -65,13 +67,29 @@ export function createRegistry(
   }
 
   /** Does nothing if the instance has gone. */
-  function storeHealth(service: ServiceKey, address: Address, healthy: boolean): Promise<void> {
-    return stored.store.write(async (tx) => {
+  async function storeHealth(service: ServiceKey, address: Address, healthy: boolean, by: string): Promise<void> {
+    const changed = await stored.store.write(async (tx) => {
       const instances = stored.instances.within(tx);
       const held = await instances.get(instanceKey(service, address));
-      if (!held || held.value.instance.healthy === healthy) return;
+      if (!held || held.value.instance.healthy === healthy) return [];
       instances.put(held.key, { service, instance: { ...held.value.instance, healthy } });
+      return [held.value.instance];
     });
+    timeline.record(healthy ? "healthy" : "unhealthy", service, by, PERSISTENT, changed);
+  }
+
+  /** Stores a persistent instance, or with no `instance` deletes the one at that address. */
+  async function storeInstance(service: ServiceKey, address: Address, instance: Instance | undefined, by: string) {
+    const key = instanceKey(service, address);
+    const before = await stored.store.write(async (tx) => {
+      const instances = stored.instances.within(tx);
+      const held = await instances.get(key);
+      if (instance) instances.put(key, { service, instance });
+      else if (held) instances.delete(key);
+      return held ? [held.value.instance] : [];
+    });
+    if (instance) timeline.recordSet(service, by, PERSISTENT, [instance], before);
+    else timeline.record("deregistered", service, by, PERSISTENT, before);
   }
 
   return {
@@ -111,17 +129,17 @@ export function createRegistry(
     },
 
     /** An ephemeral instance then needs beats. A persistent one stays until it is deregistered. */
-    async register(service: ServiceKey, instance: Instance, ephemeral: boolean): Promise<void> {
+    async register(service: ServiceKey, instance: Instance, ephemeral: boolean, by: string): Promise<void> {
       services.checkKind(service, ephemeral);
       checkBeatTiming(instance);
       checkSlot(`${hostAndPort(instance)}#${ephemeral}`, service, [instance]);
-      if (ephemeral) await atOwner({ kind: "register", service, instance });
-      else await stored.instances.put(instanceKey(service, instance), { service, instance });
+      if (ephemeral) await atOwner({ kind: "register", service, instance, by });
+      else await storeInstance(service, instance, instance, by);
     },
 
-    async deregister(service: ServiceKey, instance: Instance, ephemeral: boolean): Promise<void> {
-      if (ephemeral) await atOwner({ kind: "deregister", service, instance });
-      else await stored.instances.delete(instanceKey(service, instance));
+    async deregister(service: ServiceKey, instance: Instance, ephemeral: boolean, by: string): Promise<void> {
+      if (ephemeral) await atOwner({ kind: "deregister", service, instance, by });
+      else await storeInstance(service, instance, undefined, by);
       await endOverrides(service, sameEndpoint(instance));
     },
 
@@ -136,7 +154,7 @@ export function createRegistry(
     },
 
     /** Only for a persistent instance that no checker probes. */
-    async setHealth(service: ServiceKey, address: Address, healthy: boolean): Promise<void> {
+    async setHealth(service: ServiceKey, address: Address, healthy: boolean, by: string): Promise<void> {
       const { checker } = clusterSettings(stored.settingsOf(service), address.cluster);
       if (checker.type !== "NONE") {
         const fix = `Set the health checker of cluster ${address.cluster} to NONE first.`;
@@ -145,7 +163,7 @@ export function createRegistry(
       if (!stored.instances.get(instanceKey(service, address))) {
         throw new ApiError("not_found", `There is no persistent instance at ${hostAndPort(address)}.`);
       }
-      await storeHealth(service, address, healthy);
+      await storeHealth(service, address, healthy, by);
     },
   };
 }

@@ -16,6 +16,7 @@ const StoredOverride = z.object({
   address: z.object(address),
   override: z.object({ enabled: z.boolean().optional(), weight: z.number().optional(), metadata: z.string() }),
 });
+export type StoredOverride = z.infer<typeof StoredOverride>;
 
 /** As in Nacos, an ip and port hold one persistent instance of a service, whatever its cluster. */
 export const instanceKey = (service: ServiceKey, at: Address) => `${service} ${hostAndPort(at)}`;

@@ -1,5 +1,6 @@
 import { addressKey, hostAndPort, type Node, type ServiceKey } from "@muster/core";
 import type { Document, Documents } from "@muster/store";
+import { recordEnd } from "./overrides.ts";
 import type { StoredNaming } from "./stored.ts";
 
 const INTERVAL_MS = 5_000;
@@ -18,12 +19,20 @@ export function startUpkeep(node: Node, { store, overrides, services }: StoredNa
     if (!store.isLoaded() || !vitals.informed || vitals.behind || !vitals.isCalm()) return;
     const due: (() => Promise<unknown>)[] = [];
 
-    function consider<Value>(kind: Documents<Value>, document: Document<Value>, tag: string, isUsed: () => boolean) {
+    function consider<Value>(
+      kind: Documents<Value>,
+      document: Document<Value>,
+      tag: string,
+      isUsed: () => boolean,
+      ended = () => {},
+    ) {
       if (membership.responsibleFor(tag) !== self.member || isUsed()) return;
       const sinceMs = earlier.get(document) ?? clock.nowMs();
       unusedSinceMs.set(document, sinceMs);
       if (clock.nowMs() - sinceMs < UNUSED_MS) return;
-      due.push(async () => isUsed() || kind.delete(document.key, { ifVersion: document.version }));
+      due.push(async () => {
+        if (!isUsed() && (await kind.delete(document.key, { ifVersion: document.version }))) ended();
+      });
     }
 
     const addresses = new WeakMap<object, Set<string>>();
@@ -36,7 +45,8 @@ export function startUpkeep(node: Node, { store, overrides, services }: StoredNa
 
     for (const document of overrides.list()) {
       const { service, address } = document.value;
-      consider(overrides, document, hostAndPort(address), () => addressesOf(service).has(addressKey(address)));
+      const ended = () => recordEnd(node.timeline, document.value, "after a minute without the instance");
+      consider(overrides, document, hostAndPort(address), () => addressesOf(service).has(addressKey(address)), ended);
     }
     for (const document of services.list()) {
       consider(services, document, document.key, () => index.list(document.key).length > 0);

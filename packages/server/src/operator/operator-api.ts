@@ -4,6 +4,7 @@ import type { FastifyInstance } from "fastify";
 import type { Auth } from "../access/auth.ts";
 import { credentialsOf } from "../http/guard.ts";
 import { serveRoute } from "../http/operator-route.ts";
+import { whoCalls } from "../http/params.ts";
 import type { Naming } from "../naming/naming.ts";
 import type { ServerOptions } from "../options.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
@@ -65,7 +66,7 @@ export function addOperatorApi(parts: Parts) {
       throw new ApiError("not_found", `Service ${group}@@${service} has no instance at ${where}.`);
     }
     request.access.note(`instance ${address}`);
-    await naming.overrides.change(key, found, (held) => ({
+    await naming.overrides.change(key, found, whoCalls(request), (held) => ({
       ...held,
       enabled: enabled ?? held.enabled,
       weight: weight ?? held.weight,

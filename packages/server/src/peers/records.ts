@@ -11,7 +11,7 @@ export const unpack = (bytes: Uint8Array): unknown => packr.unpack(bytes);
 
 const ServiceKey = z.string().regex(/^[^#]+##[^@]+@@./s);
 
-const Instance = z.object({
+export const Instance = z.object({
   ip: z.string(),
   port: z.int().min(0).max(65_535),
   cluster: z.string(),
@@ -56,4 +56,5 @@ export const ForwardedCall: z.ZodType<HeartbeatCall> = z.object({
   kind: z.enum(["register", "deregister", "full-beat", "light-beat"]),
   service: ServiceKey,
   instance: Instance,
+  by: z.string().optional(),
 });

@@ -7,7 +7,7 @@ import { groupedName, instanceId } from "../../naming/instances.ts";
 import type { Naming } from "../../naming/naming.ts";
 import { hostJson, serviceInfoJson } from "../../naming/service-json.ts";
 import { parse } from "../../parse.ts";
-import { addressOf, flag, numeric, type Params, requiredFlag } from "../params.ts";
+import { addressOf, flag, numeric, type Params, requiredFlag, whoSent } from "../params.ts";
 import {
   isEphemeral,
   readAddress,
@@ -60,28 +60,32 @@ export function createInstanceCalls({ node: { directory }, registry, services, o
       .instances(key)
       .filter((one) => (!wanted?.size || wanted.has(addressKey(one))) && (!kind || kind === kindOf(one)));
     const distinct = [...new Map(chosen.map((one) => [addressKey(one), one])).values()];
-    await overrides.change(key, distinct, (held) => ({ ...held, metadata: edit(held.metadata, given) }));
+    await overrides.change(key, distinct, whoSent(params), (held) => ({
+      ...held,
+      metadata: edit(held.metadata, given),
+    }));
     return { updated: distinct.map((one) => `${one.ip}:${one.port}:unknown:${one.cluster}:${kindOf(one)}`) };
   }
 
   return {
     find,
-    register: (params: Params) => registry.register(readService(params).key, readInstance(params), isEphemeral(params)),
+    register: (params: Params) =>
+      registry.register(readService(params).key, readInstance(params), isEphemeral(params), whoSent(params)),
     deregister: (params: Params) =>
-      registry.deregister(readService(params).key, readAddress(params), isEphemeral(params)),
+      registry.deregister(readService(params).key, readAddress(params), isEphemeral(params), whoSent(params)),
 
     /** Replaces the override, so a field that is left out takes its default. The instance need not exist. */
     update(params: Params): Promise<void> {
       const { key } = readService(params);
       const { enabled, weight, metadata, ...address } = readInstance(params);
       services.checkExists(key);
-      return overrides.change(key, [address], () => ({ enabled, weight, metadata }));
+      return overrides.change(key, [address], whoSent(params), () => ({ enabled, weight, metadata }));
     },
 
     patch(params: Params): Promise<void> {
       const given = readGivenFields(params);
       const { service, instance } = find(params);
-      return overrides.change(service.key, [instance], (held) => ({ ...held, ...given }));
+      return overrides.change(service.key, [instance], whoSent(params), (held) => ({ ...held, ...given }));
     },
 
     addMetadata: (params: Params) =>
@@ -163,7 +167,7 @@ export function createInstanceCalls({ node: { directory }, registry, services, o
 
     setHealth(params: Params): Promise<void> {
       const { healthy } = parse(Health, { healthy: params.healthy ?? params.valid });
-      return registry.setHealth(readService(params).key, readAddress(params), healthy);
+      return registry.setHealth(readService(params).key, readAddress(params), healthy, whoSent(params));
     },
   };
 }

@@ -1,10 +1,18 @@
 // Reads the parameters of Nacos's HTTP naming routes.
 
-import { type Address, ApiError, type Instance, type Override, type ServiceName, serviceKey } from "@muster/core";
+import {
+  type Address,
+  ApiError,
+  type Instance,
+  instanceAt,
+  type Override,
+  type ServiceName,
+  serviceKey,
+} from "@muster/core";
 import { names } from "@muster/protocol";
 import { z } from "zod";
 import { ofService } from "../../access/access.ts";
-import { parse } from "../../parse.ts";
+import { detached, parse } from "../../parse.ts";
 import { accessOf, flag, numeric, type Params } from "../params.ts";
 
 const WEIGHT_RULE = "must be a number from 0 to 10000";
@@ -48,7 +56,7 @@ export function readAddress(params: Record<string, unknown>): Instance {
     ...params,
     clusterName: params.clusterName ?? params.cluster,
   });
-  return { ip, port, cluster: clusterName, id: "", weight: 1, healthy: true, enabled: true, metadata: "{}" };
+  return instanceAt({ ip: detached(ip), port, cluster: detached(clusterName) });
 }
 
 export function readJson(name: string, text: string, shape: "object" | "list" = "object"): Record<string, unknown> {

@@ -1,0 +1,64 @@
+import type { Owner } from "../cluster/owner.ts";
+import type { Owners } from "../cluster/owners.ts";
+import type { Context } from "../context.ts";
+import type { Client } from "../naming/client.ts";
+import type { Instance, Publication } from "../naming/model.ts";
+import { isHidden } from "../naming/service.ts";
+import type { ServiceIndex } from "../naming/service-index.ts";
+import type { EntryKind } from "./timeline.ts";
+
+export type Losses = ReturnType<typeof createLosses>;
+
+/** Writes into the timeline what befalls whole clients. A lost node cannot, so every node does it for that node's. */
+export function createLosses({ bus, self, timeline, vitals }: Context, index: ServiceIndex, owners: Owners) {
+  let hasStarted = false;
+
+  /** Nothing has happened to an instance that a newer record speaks for by now. */
+  function stillSpokenFor(client: Client, publication: Publication): readonly Instance[] {
+    const { service: key, instances, claimed } = publication;
+    for (const owner of client.kind === "heartbeat" ? owners.all() : []) {
+      if ((owner.clients.get(client.id)?.publications.get(key)?.claimed ?? 0) > claimed) return [];
+    }
+    const service = index.get(key);
+    return service?.tombstones ? instances.filter((one) => !isHidden(service, client, publication, one)) : instances;
+  }
+
+  function record(kind: EntryKind, client: Client, publication: Publication, note: string): void {
+    if (client.kind !== "tombstone")
+      timeline.record(kind, publication.service, client.id, note, stillSpokenFor(client, publication));
+  }
+
+  function recordClient(kind: EntryKind, client: Client | undefined, note: string): void {
+    for (const publication of client?.publications.values() ?? []) record(kind, client as Client, publication, note);
+  }
+
+  function recordOwner(kind: EntryKind, owner: Owner, note: string): void {
+    for (const client of owner.clients.values()) recordClient(kind, client, note);
+  }
+
+  bus.on("OwnerDoubtChanged", ({ owner }) => {
+    if (owner === self) return;
+    const fate = { goodbye: "has shut down", refused: "has stopped", unknown: "is lost" }[owner.fate];
+    if (owner.lost) recordOwner("orphaned", owner, `Its node ${owner.member} ${fate}.`);
+    else recordOwner("changed", owner, `Its node ${owner.member} is back in touch.`);
+  });
+
+  bus.on("ClientDeregisterService", ({ client, publication }) => {
+    if (!client.owner.expired) return;
+    const note = `Its node ${client.owner.member} was lost, and it did not register again in time.`;
+    record("orphan-expired", client, publication, note);
+  });
+
+  return {
+    recordClient,
+
+    /** Only once the node has started is it known which of its checkpoint's records stay. */
+    tick(): void {
+      if (hasStarted || vitals.state === "starting") return;
+      hasStarted = true;
+      for (const owner of owners.all()) {
+        if (owner.restored) recordOwner("orphaned", owner, `Restored from a checkpoint after ${owner.member} stopped.`);
+      }
+    },
+  };
+}
