@@ -41,13 +41,17 @@ const Publication = z.object({
   graceMs: z.number(),
 });
 
-export const Records: z.ZodType<ClientSyncData[]> = z.array(
-  z.object({
-    id: z.string().min(1),
-    kind: z.enum(["connection", "heartbeat", "tombstone"]),
-    revision: z.int().min(1),
-    publications: z.array(Publication).min(1),
-  }),
+/** Compiled, since a snapshot brings a million instances through it. */
+export const Records: z.ZodType<ClientSyncData[]> = z.compile(
+  z.array(
+    z.object({
+      id: z.string().min(1),
+      kind: z.enum(["connection", "heartbeat", "tombstone"]),
+      revision: z.int().min(1),
+      publications: z.array(Publication).min(1),
+    }),
+  ),
+  { strict: true },
 );
 
 export const ClientIds = z.array(z.string());
