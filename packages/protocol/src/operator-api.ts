@@ -224,7 +224,10 @@ export const routes = {
     params: z.object({
       ...inNamespace,
       group: ofService.group,
-      subject: z.string().min(1),
+      subject: z
+        .string()
+        .max(1024, "must be at most 1024 characters long")
+        .describe("A service, `group@@service`, an ip or an `ip:port`"),
       limit: numberIn(1, 1000).default(200),
     }),
     answer: Explanation,

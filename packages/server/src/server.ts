@@ -9,6 +9,7 @@ import { createConfigService } from "./config/service.ts";
 import { addConfigApi } from "./config-api.ts";
 import { openDataFolder } from "./data/data-folder.ts";
 import { drain } from "./drain.ts";
+import { addExplainApi } from "./explain/explain-api.ts";
 import { createGrpcServer } from "./grpc/grpc-server.ts";
 import { namingHandlers } from "./grpc/naming-handlers.ts";
 import { addAccountRoutes } from "./http/account-routes.ts";
@@ -75,6 +76,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   addNamingRoutes(http, naming, auth, log);
   addClusterRoutes(http, { node, store, isServing, authEnabled: auth.enabled, log });
   const operatorApi = addOperatorApi({ http, naming, store, peers, auth, options, isServing });
+  const explainApi = addExplainApi(http, naming, peers);
   const configApi = addConfigApi({
     http,
     node,
@@ -93,6 +95,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     ...distroRoutes(node),
     ...storeRoutes(store),
     ...configApi.peerRoutes,
+    ...explainApi.peerRoutes,
     ...naming.clients.peerRoutes,
   };
   const peerServer = createPeerServer(peerRoutes, clusterSecret, store.id, tls);

@@ -30,7 +30,7 @@ const ROUTES: [Need, string[]][] = [
       `GET ${CONFIG}/history(/(list|previous|configs|detail))?`,
       "POST /nacos/v1/cs/configs/listener",
       "GET /muster/v1/configs/(releases|listeners)",
-      "GET /muster/v1/(services|instances)",
+      "GET /muster/v1/(services|instances|subscribers|explain)",
     ],
   ],
   [
@@ -40,6 +40,7 @@ const ROUTES: [Need, string[]][] = [
       `${WRITES} ${CONFIG}/(configs?|config/(batch|beta|import|clone))`,
       `${WRITES} /muster/v1/configs/(rollback|releases(/promote)?)`,
       "PUT /muster/v1/instances",
+      "(POST|DELETE) /muster/v1/drain",
     ],
   ],
   [

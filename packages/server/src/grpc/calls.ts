@@ -25,6 +25,8 @@ const SETUP_WAIT_MS = 1_000;
 /** An application's own registrations, which would drown the audit. */
 const ROUTINE = /^(Batch)?InstanceRequest$/;
 
+const REFUSED_BODY_BYTES_MAX = 16 * 1024;
+
 const unregistered = () =>
   new CallRefused(
     ERROR_CODES.unregistered,
@@ -54,6 +56,15 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
     } catch (error) {
       const hint = error instanceof RangeError && /nested/.test(error.message) ? " See --max-nesting." : "";
       throw new CallRefused(ERROR_CODES.badRequest, `Invalid ${type}. ${(error as Error).message}${hint}`);
+    }
+  }
+
+  function refusedBody(payload: Payload, wasAdmitted: boolean): Record<string, unknown> | undefined {
+    if (!wasAdmitted && (payload.body?.value.length ?? 0) > REFUSED_BODY_BYTES_MAX) return undefined;
+    try {
+      return readBody(payload, limits.maxNesting);
+    } catch {
+      return undefined;
     }
   }
 
@@ -114,6 +125,8 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
     } catch (error) {
       if (error instanceof ApiError && error.code === "forbidden") auth.audit.refused(record(), error.message);
       auth.conceal(error);
+      if (session && (error instanceof ApiError || error instanceof CallRefused))
+        handler?.refused?.(record(), error.message, () => refusedBody(call.request, access !== undefined));
       send(failureOf(error, handler, log));
     }
   };

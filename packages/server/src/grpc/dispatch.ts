@@ -21,6 +21,8 @@ export interface Handler {
   /** Fields that some SDKs need to parse even a failure of this type. */
   emptyFields?: object;
   handle(call: Call): Fields | Promise<Fields>;
+  /** Hears of a refusal, even one from before `handle`. The body is absent if it is unreadable, or too large to read for a stranger. */
+  refused?(caller: { user: string; ip: string }, reason: string, body: () => Call["body"] | undefined): void;
 }
 
 /** By the name of the request. */

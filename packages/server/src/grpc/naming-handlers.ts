@@ -12,7 +12,7 @@ import { toInstance } from "../naming/instances.ts";
 import type { Naming } from "../naming/naming.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
 import { parse } from "../parse.ts";
-import { CallRefused, type Handlers } from "./dispatch.ts";
+import { CallRefused, type Handler, type Handlers } from "./dispatch.ts";
 import { namingFuzzyWatch } from "./naming-fuzzy-watch.ts";
 
 function serviceOf(request: { namespace: string; groupName: string; serviceName: string }, access: Access) {
@@ -47,8 +47,19 @@ function readInstanceRequest(body: unknown, access: Access) {
 export function namingHandlers(naming: Naming): Handlers {
   const { registry } = naming;
   const { connections, directory } = naming.node;
+
+  const refused: NonNullable<Handler["refused"]> = (caller, reason, readBody) =>
+    naming.refusals.record(caller, reason, () => {
+      const body = readBody();
+      if (!body) return undefined;
+      const { type, namespace, groupName: group, serviceName: service, instance, instances } = body;
+      const action = type === "deregisterInstance" ? "Deregistration" : "Registration";
+      return { action, namespace, group, service, instances: Array.isArray(instances) ? instances : [instance] };
+    });
+
   return {
     InstanceRequest: {
+      refused,
       response: "InstanceResponse",
       async handle({ body, connection, access }) {
         const { type, key, instance } = readInstanceRequest(body, access);
@@ -59,6 +70,7 @@ export function namingHandlers(naming: Naming): Handlers {
     },
 
     BatchInstanceRequest: {
+      refused,
       response: "BatchInstanceResponse",
       async handle({ body, connection, access }) {
         const request = parse(BatchInstanceRequest, body);
@@ -71,6 +83,7 @@ export function namingHandlers(naming: Naming): Handlers {
     },
 
     PersistentInstanceRequest: {
+      refused,
       response: "InstanceResponse",
       async handle({ body, session, access }) {
         const { type, key, instance } = readInstanceRequest(body, access);

@@ -30,7 +30,7 @@ export interface Published {
 
 const persistentId = ({ ip, port }: Instance) => `${ip}:${port}#false`;
 
-function describe({ id, link }: Connection, clusters = ""): Subscriber {
+export function describe({ id, link }: Connection, clusters = ""): Subscriber {
   const udp = link as UdpLink;
   const [ip, port, agent, app] =
     link instanceof Session

@@ -1,11 +1,13 @@
 import type { Node } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { Logger } from "pino";
+import { createRefusals } from "../explain/refusals.ts";
 import type { ServerOptions } from "../options.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
 import { createClientViews } from "./client-views.ts";
 import { startHealthChecks } from "./health-checks.ts";
 import { createOverrides } from "./overrides.ts";
+import { createPollers } from "./pollers.ts";
 import { createRegistry } from "./registry.ts";
 import { createServices } from "./services.ts";
 import { createStoredNaming } from "./stored.ts";
@@ -50,6 +52,8 @@ export function createNaming({ node, store, peers, options, log }: Parts) {
     switches,
     clients,
     udp,
+    pollers: createPollers(node.clock),
+    refusals: createRefusals(node),
 
     /** Call it once the store has tried to open. */
     start(): void {

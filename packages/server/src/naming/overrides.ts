@@ -107,6 +107,12 @@ export function createOverrides(
       timeline.recordSet(service, by, note, after, before);
     },
 
+    /** The addresses that an operator has disabled. */
+    disabled: (service: ServiceKey): Address[] =>
+      overrides
+        .list()
+        .flatMap(({ value }) => (value.service === service && value.override.enabled === false ? value.address : [])),
+
     /** After an explicit deregistration. It never fails: without the database it ends here now, and elsewhere later. */
     async end(service: ServiceKey, isEnded: (address: Address) => boolean): Promise<void> {
       const deletes: Promise<void>[] = [];

@@ -125,18 +125,19 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
   clock.after(SWEEP_MS, sweep);
 
   return {
-    /** Starts or renews a subscription. A client that gets none still has its polls. */
-    polled(service: ServiceKey, clusters: string, poll: Poll): void {
-      if (policy === "off" || poll.udpPort === 0 || !AGENTS.test(poll.agent)) return;
+    /** Starts or renews a subscription. Tells whether the client has one; if not, it still has its polls. */
+    polled(service: ServiceKey, clusters: string, poll: Poll): boolean {
+      if (policy === "off" || poll.udpPort === 0 || !AGENTS.test(poll.agent)) return false;
       const ip = policy === "any" && poll.clientIp && isIP(poll.clientIp) ? poll.clientIp : poll.sourceIp;
       const known = clients.get(`${ip}:${poll.udpPort}`)?.get(clusters);
       const isNew = !known?.subscriptions.has(service);
-      if (!isIP(ip) || (isNew && subscriptions >= SUBSCRIPTIONS_MAX)) return;
+      if (!isIP(ip) || (isNew && subscriptions >= SUBSCRIPTIONS_MAX)) return false;
       const connection = known ?? open(ip, poll, clusters);
       (connection.link as UdpLink).renewedAtMs.set(service, clock.nowMs());
-      if (!isNew) return;
+      if (!isNew) return true;
       subscriptions++;
       connections.subscribe(connection, service, clusters);
+      return true;
     },
 
     /** Those that still may subscribe do so with their next poll. */

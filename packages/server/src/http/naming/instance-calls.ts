@@ -35,7 +35,7 @@ export function hostObjects(instances: readonly Instance[], service: Parameters<
   return instances.map((instance) => JSON.parse(hostJson(instance, groupedName(service))));
 }
 
-export function createInstanceCalls({ node: { directory }, registry, services, overrides, udp }: Naming) {
+export function createInstanceCalls({ node: { directory }, registry, services, overrides, udp, pollers }: Naming) {
   function find(params: Params) {
     const service = readService(params);
     const name = groupedName(service);
@@ -131,17 +131,9 @@ export function createInstanceCalls({ node: { directory }, registry, services, o
       const { headers } = request;
       const { key } = readService(params);
       const { udpPort, ...filter } = parse(List, params);
-      if (udpPort > 0) {
-        const agent = String(headers["user-agent"] || headers["client-version"]);
-        const sourceIp = addressOf(request);
-        udp.polled(key, filter.clusters, {
-          sourceIp,
-          clientIp: params.clientIP,
-          udpPort,
-          agent,
-          app: params.app ?? "",
-        });
-      }
+      const agent = String(headers["user-agent"] || headers["client-version"] || "");
+      const poll = { sourceIp: addressOf(request), clientIp: params.clientIP, udpPort, agent, app: params.app ?? "" };
+      if (!udp.polled(key, filter.clusters, poll)) pollers.polled(key, filter.clusters, poll);
       return serviceInfoJson(directory.query(key, filter), "grouped");
     },
 

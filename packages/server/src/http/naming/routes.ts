@@ -6,6 +6,7 @@ import { createClientCalls } from "./client-calls.ts";
 import { createInstanceCalls } from "./instance-calls.ts";
 import { createOperatorCalls } from "./operator-calls.ts";
 import { addPrometheus } from "./prometheus.ts";
+import { recordRefusedCalls } from "./refused-calls.ts";
 import { createServiceCalls } from "./service-calls.ts";
 import { addNamingV1 } from "./v1.ts";
 import { addNamingV2 } from "./v2.ts";
@@ -22,6 +23,7 @@ const createCalls = (naming: Naming, auth: Auth) => ({
 
 export function addNamingRoutes(app: FastifyInstance, naming: Naming, auth: Auth, log: Logger): void {
   const calls = createCalls(naming, auth);
+  recordRefusedCalls(app, naming.refusals);
   addNamingV1(app, calls);
   addNamingV2(app, calls, log);
   addNamingV3(app, calls, log);

@@ -1,0 +1,102 @@
+import { type ServiceKey, serviceKey, serviceName } from "@muster/core";
+import type { AnswerOf, ParamsOf } from "@muster/protocol/operator-api";
+import { z } from "zod";
+import { type Access, ofService } from "../access/access.ts";
+import type { Naming } from "../naming/naming.ts";
+import { serviceRow } from "../operator/catalog.ts";
+import { instanceViews } from "../operator/instance-views.ts";
+import { createGathering } from "../peers/gather.ts";
+import type { PeerClient } from "../peers/peer-client.ts";
+import { localEvents, mergeEvents, StampedEvent } from "./events.ts";
+import { nearMissOf } from "./near-misses.ts";
+import { concerns, isAt, readSubject, Subject } from "./subject.ts";
+import type { Subscribers } from "./subscribers.ts";
+
+type Explanation = AnswerOf<"explain">;
+
+const SERVICES_MAX = 1_000;
+const NEAR_MISSES_MAX = 20;
+
+function refOf(key: ServiceKey) {
+  const { namespace, group, name } = serviceName(key);
+  return { namespace, group, service: name };
+}
+
+const keyOf = ({ namespace, group, service }: ReturnType<typeof refOf>) =>
+  serviceKey({ namespace, group, name: service });
+
+/** All that the cluster knows about a service or an address. */
+export function createExplain({ node }: Naming, peers: PeerClient, subscribers: Subscribers) {
+  const { index, directory } = node;
+  const { gather, peerRoutes } = createGathering(node, peers, {
+    path: "/explain/events/v1",
+    question: Subject,
+    answer: z.object({ events: z.array(StampedEvent), truncated: z.boolean() }),
+    local: (subject) => localEvents(node, subject),
+  });
+
+  /** Reads the records, since building every service's list would take far longer. */
+  function holds(key: ServiceKey, address: Pick<Subject, "ip" | "port">): boolean {
+    const service = index.get(key);
+    for (const { instances } of service?.publishers.values() ?? []) {
+      for (const instance of instances) if (isAt(address, instance)) return true;
+    }
+    for (const instance of service?.stored?.persistent.values() ?? []) if (isAt(address, instance)) return true;
+    return false;
+  }
+
+  /** The services that the subject is now part of, and those that it may have been mistaken for. */
+  function search({ subject, named }: ReturnType<typeof readSubject>, mayRead: (key: ServiceKey) => boolean) {
+    const services = mayRead(subject.service) ? [subject.service] : [];
+    const nearMisses: Explanation["nearMisses"] = [];
+    const nearMiss = nearMissOf(named);
+    // An address is looked for only where the subject is no service, as that takes a pass over every instance.
+    const isService = index.exists(subject.service);
+    for (const key of index.keys()) {
+      const hasIp = !isService && holds(key, { ip: subject.ip });
+      if (hasIp && holds(key, subject)) {
+        if (services.length < SERVICES_MAX && mayRead(key)) services.push(key);
+        continue;
+      }
+      const differs = hasIp ? "port" : nearMiss(serviceName(key));
+      if (!differs || !mayRead(key)) continue;
+      // Numbered services are all a slip apart, and must not crowd out the same name elsewhere.
+      if (differs !== "spelling") nearMisses.unshift({ ...serviceRow(node, key), differs });
+      else if (!isService && nearMisses.length < NEAR_MISSES_MAX)
+        nearMisses.push({ ...serviceRow(node, key), differs });
+      nearMisses.splice(NEAR_MISSES_MAX);
+    }
+    return { services, nearMisses };
+  }
+
+  async function explain(
+    { namespace, group, limit, subject: text }: ParamsOf<"explain">,
+    access: Access,
+  ): Promise<Explanation> {
+    const read = readSubject(text, namespace, group);
+    const { subject } = read;
+    if (read.mayBeAddress) access.requireIn(namespace);
+    else access.require(ofService(read.named));
+    directory.checkKnowsAll();
+    const mayRead = (key: ServiceKey) => access.caller.isAdmin || access.mayRead(ofService(serviceName(key)));
+    const { services, nearMisses } = search(read, mayRead);
+    const instances = services.flatMap((key) =>
+      instanceViews(node, key).flatMap((one) => (concerns(subject, key, one) ? { ...refOf(key), ...one } : [])),
+    );
+
+    const timeline = await gather(subject);
+    const events = mergeEvents(timeline.answers.map((part) => part.events.filter((one) => mayRead(keyOf(one)))));
+    // Whether consumers have heard that an address is gone matters as much as whether they know that it is there.
+    const subscribed = await subscribers.of([...new Set([...services, ...events.map(keyOf)])].slice(0, SERVICES_MAX));
+    return {
+      events: events.slice(-limit),
+      truncated: events.length > limit || timeline.answers.some((part) => part.truncated),
+      instances,
+      subscribers: subscribed.rows.map(([key, view]) => ({ ...refOf(key), ...view })),
+      nearMisses,
+      unansweredMembers: [...new Set([...timeline.unansweredMembers, ...subscribed.unansweredMembers])],
+    };
+  }
+
+  return { explain, peerRoutes };
+}

@@ -1,0 +1,29 @@
+import { isIP } from "node:net";
+import { type Address, type ServiceKey, type ServiceName, serviceKey } from "@muster/core";
+import { z } from "zod";
+
+/** A text can be both a service's name and a host's, so it stands for both, and nothing has to be guessed. */
+export const Subject = z.object({ service: z.string(), ip: z.string(), port: z.int().optional() });
+export type Subject = z.infer<typeof Subject>;
+
+export function readSubject(text: string, namespace: string, fallbackGroup: string) {
+  const [, group = fallbackGroup, name = text] = /^(.+?)@@(.+)$/s.exec(text) ?? [];
+  const named: ServiceName = { namespace, group, name };
+  const [, host = text, port] = isIP(text) ? [] : (/^(.+):(\d{1,5})$/s.exec(text) ?? []);
+  const ip = bareIp(host);
+  const subject: Subject = { service: serviceKey(named), ip, port: port === undefined ? undefined : Number(port) };
+  return { subject, named, mayBeAddress: port !== undefined || isIP(ip) !== 0 };
+}
+
+/** Some SDKs register an IPv6 address in brackets, and some without. */
+export function bareIp(ip: string): string {
+  return ip.startsWith("[") && ip.endsWith("]") ? ip.slice(1, -1) : ip;
+}
+
+export function isAt(wanted: Pick<Subject, "ip" | "port">, { ip, port }: Pick<Address, "ip" | "port">): boolean {
+  return port === (wanted.port ?? port) && bareIp(ip) === wanted.ip;
+}
+
+export function concerns(subject: Subject, service: ServiceKey, address: Address): boolean {
+  return service === subject.service || isAt(subject, address);
+}
