@@ -1,0 +1,53 @@
+// Preloaded into the Muster nodes that the tool starts, to read what cannot be seen from outside a process.
+import { subscribe } from "node:diagnostics_channel";
+import { createServer } from "node:net";
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { isMainThread } from "node:worker_threads";
+
+const LAG_RESOLUTION_MS = 5;
+const peerSockets = new Set();
+let closedPeerBytes = 0;
+let lag;
+
+const bytesOf = (socket) => socket.bytesRead + socket.bytesWritten;
+
+function countIfPeer({ socket }) {
+  if (socket.localPort !== Number(process.env.BENCH_PEER_PORT)) return;
+  peerSockets.add(socket);
+  socket.once("close", () => {
+    closedPeerBytes += bytesOf(socket);
+    peerSockets.delete(socket);
+  });
+}
+
+const readings = {
+  /** Buffers count too, or data could hide in them. */
+  async heapBytes() {
+    (await import("node:v8")).setFlagsFromString("--expose-gc");
+    const collect = (await import("node:vm")).runInNewContext("gc");
+    collect();
+    const { heapUsed, arrayBuffers } = process.memoryUsage();
+    return heapUsed + arrayBuffers;
+  },
+  /** In both directions, on the connections that peers have made to this node. */
+  peerBytes: () => [...peerSockets].reduce((sum, socket) => sum + bytesOf(socket), closedPeerBytes),
+  watchLag() {
+    lag?.disable();
+    lag = monitorEventLoopDelay({ resolution: LAG_RESOLUTION_MS });
+    lag.enable();
+    return 0;
+  },
+  lagP99Ms() {
+    lag.disable();
+    return Math.max(0, lag.percentile(99) / 1e6 - LAG_RESOLUTION_MS);
+  },
+};
+
+if (isMainThread) {
+  subscribe("net.server.socket", countIfPeer);
+  createServer((socket) => {
+    socket.on("error", () => {}).once("data", async (name) => socket.end(String(await readings[name]())));
+  })
+    .listen(`${process.env.BENCH_PROBE}-${process.pid}`)
+    .unref();
+}

@@ -1,0 +1,30 @@
+import type { Row } from "../row.ts";
+import { configRead, registerCalls, serviceQuery } from "./calls.ts";
+import { churn } from "./churn.ts";
+import { configLatency, configPolls, configScale } from "./config.ts";
+import { fanOut } from "./fan-out.ts";
+import { connections, idle, start } from "./footprint.ts";
+import { pushIdle, pushLoaded } from "./push-latency.ts";
+import { pushMerging } from "./push-merging.ts";
+import { scale } from "./scale.ts";
+import { stampede } from "./stampede.ts";
+
+/** Idle memory comes before any load, and the latencies after the rows that warm a JVM up. */
+export const ROWS: Row[] = [
+  ...[idle, start, registerCalls, serviceQuery, configRead, fanOut, pushLoaded, pushIdle, stampede, connections],
+  ...[pushMerging, configLatency, configPolls, configScale, scale, churn],
+];
+
+const groupOf = (row: Row) =>
+  row === churn ? undefined : row.on === "clusters" || row.on === "starts" ? "compared" : "muster";
+
+export function chooseRows(names: string[], quick: boolean): Row[] {
+  if (names.length === 0) return ROWS.filter((row) => quick || groupOf(row));
+  const isNamed = (row: Row, name: string) => row.name === name || groupOf(row) === name;
+  const unknown = names.find((name) => !ROWS.some((row) => isNamed(row, name)));
+  if (unknown !== undefined) {
+    const known = ROWS.map(({ name }) => name).join(", ");
+    throw new Error(`There is no row ${JSON.stringify(unknown)}. Choose from: compared, muster, ${known}.`);
+  }
+  return ROWS.filter((row) => names.some((name) => isNamed(row, name)));
+}
