@@ -13,10 +13,47 @@ export const ERROR_CODES = {
   unavailable: 503,
 } as const;
 
-/** Wraps a message's JSON text for the wire. */
-export function encodePayload(type: string, json: string, headers: Record<string, string> = {}, clientIp = ""): Buffer {
-  const bytes = Payload.encode({ metadata: { type, headers, clientIp }, body: { value: Buffer.from(json) } }).finish();
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+/** The tags of `Payload.body` and `Body.value`. */
+const [BODY_TAG, VALUE_TAG] = [0x1a, 0x12];
+const HEADS_CACHED_MAX = 256;
+/** By type, the encoded metadata of a message that has no headers. */
+const heads = new Map<string, Uint8Array>();
+
+const varintBytes = (value: number) => Math.ceil((32 - Math.clz32(value || 1)) / 7);
+
+function writeFieldStart(bytes: Buffer, from: number, tag: number, length: number): number {
+  let at = from;
+  bytes[at++] = tag;
+  let rest = length;
+  for (; rest > 0x7f; rest >>>= 7) bytes[at++] = (rest & 0x7f) | 0x80;
+  bytes[at++] = rest;
+  return at;
+}
+
+function encodeHead(type: string, headers: Record<string, string> | undefined, clientIp: string): Uint8Array {
+  const isPlain = !headers && !clientIp;
+  let head = isPlain ? heads.get(type) : undefined;
+  if (head) return head;
+  head = Payload.encode({ metadata: { type, headers: headers ?? {}, clientIp }, body: undefined }).finish();
+  if (isPlain && heads.size < HEADS_CACHED_MAX) heads.set(type, head);
+  return head;
+}
+
+/** Wraps a message's JSON text for the wire. The generated encoder would copy the text three times. */
+export function encodePayload(type: string, json: string, headers?: Record<string, string>, clientIp = ""): Buffer {
+  const head = encodeHead(type, headers, clientIp);
+  const valueBytes = Buffer.byteLength(json);
+  const bodyBytes = 1 + varintBytes(valueBytes) + valueBytes;
+  const bytes = Buffer.allocUnsafe(head.length + 1 + varintBytes(bodyBytes) + bodyBytes);
+  bytes.set(head);
+  const bodyAt = writeFieldStart(bytes, head.length, BODY_TAG, bodyBytes);
+  // Text with a byte for each character is ASCII, which needs no conversion.
+  bytes.write(
+    json,
+    writeFieldStart(bytes, bodyAt, VALUE_TAG, valueBytes),
+    valueBytes === json.length ? "latin1" : "utf8",
+  );
+  return bytes;
 }
 
 const METADATA_FIELD = 2;
@@ -40,7 +77,7 @@ export function decodePayload(bytes: Buffer): Payload {
   return Payload.decode(bytes);
 }
 
-const [QUOTE, BACKSLASH, COMMA, ...BRACKETS] = Buffer.from('"\\,{[}]');
+const [QUOTE, BACKSLASH, COMMA, OPEN_OBJECT, OPEN_LIST, CLOSE_OBJECT, CLOSE_LIST] = Buffer.from('"\\,{[}]');
 
 /** Runs before the parser, which would first build all of it. */
 function checkShape(json: Buffer, nestingMax: number): void {
@@ -55,11 +92,11 @@ function checkShape(json: Buffer, nestingMax: number): void {
       const commas = (commasAt[depth] ?? 0) + 1;
       if (commas >= JSON_ENTRIES_MAX) throw new RangeError(`A list or object holds over ${JSON_ENTRIES_MAX} entries.`);
       commasAt[depth] = commas;
-    } else if (byte === BRACKETS[0] || byte === BRACKETS[1]) {
+    } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
       values++;
       if (++depth > nestingMax) throw new RangeError(`The body is nested over ${nestingMax} levels deep.`);
       commasAt[depth] = 0;
-    } else if (byte === BRACKETS[2] || byte === BRACKETS[3]) {
+    } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
       if (depth > 0) depth--;
     }
   }

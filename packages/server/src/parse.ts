@@ -1,6 +1,15 @@
 import { ApiError } from "@muster/core";
 import { names } from "@muster/protocol";
-import type { z } from "zod";
+import { z } from "zod";
+
+/** `parse` for a busy route. It compiles the schema on first use, so that a node starts no later. */
+export function compiledParser<Schema extends z.ZodType>(schema: Schema): (input: unknown) => z.output<Schema> {
+  let compiled: Schema | undefined;
+  return (input) => {
+    compiled ??= z.compile(schema);
+    return parse(compiled, input);
+  };
+}
 
 /** Parses a caller's input, or refuses it with a message that names the field. */
 export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {

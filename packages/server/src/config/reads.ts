@@ -5,6 +5,10 @@ import { FORMAL, fieldsOf, GRAY, locate, toConfig } from "./stored.ts";
 
 type Reads = Pick<ConfigService, "read" | "md5" | "detail" | "grayReleases" | "byIds" | "search" | "keys">;
 
+/** Of the configs whose parsed form is kept for the next reader. Adapters keep an encoding beside each. */
+const RECENT_BYTES_MAX = 8 * 1024 * 1024;
+const RECENT_ENTRY_BYTES = 2 * 1024;
+
 /** Whether the parts occur in this order. Unlike a regular expression, this never backtracks. */
 function holdsInOrder(
   text: { indexOf(part: string, from: number): number },
@@ -29,6 +33,23 @@ function nameMatcher(pattern: string | undefined, blur: boolean | undefined): (n
 
 /** The operations that read this node's cache. */
 export function configReads(store: Store): Reads {
+  const recent = new Map<Entry, Config>();
+  let recentBytes = 0;
+
+  function recentConfig(entry: Entry): Config {
+    let config = recent.get(entry);
+    if (config) return config;
+    config = toConfig(entry);
+    const bytes = entry.content.length + RECENT_ENTRY_BYTES;
+    recentBytes += bytes;
+    if (recentBytes > RECENT_BYTES_MAX) {
+      recent.clear();
+      recentBytes = bytes;
+    }
+    recent.set(entry, config);
+    return config;
+  }
+
   function pick(key: ConfigKey, { ip, tag, labelTag }: Reader): Entry | undefined {
     if (store.entries(GRAY).size > 0) {
       const beta = store.get(...locate(key, "beta"));
@@ -66,7 +87,10 @@ export function configReads(store: Store): Reads {
 
   return {
     search,
-    read: (key, reader) => ifPresent(pick(key, reader)),
+    read(key, reader) {
+      const entry = pick(key, reader);
+      return entry && recentConfig(entry);
+    },
     md5: (key, reader) => pick(key, reader)?.md5 ?? "",
     detail: (key, variant = "") => ifPresent(store.get(...locate(key, variant))),
     grayReleases: (key) =>

@@ -8,14 +8,31 @@ import {
   groupKey,
 } from "@muster/protocol";
 import type { Listen, Listener, Listeners } from "../config/listeners.ts";
-import type { Reader } from "../config/model.ts";
+import type { Config, Reader } from "../config/model.ts";
 import { allowedKey, publicationOf, readListenContexts, variantToRemove } from "../config/requests.ts";
 import type { ConfigService } from "../config/service.ts";
-import { parse } from "../parse.ts";
+import { compiledParser, parse } from "../parse.ts";
 import { pushUntilAcked } from "./acked-push.ts";
-import { type Call, CallFailed, type Handlers } from "./dispatch.ts";
+import { type Call, CallFailed, type Handlers, success } from "./dispatch.ts";
 import { createFuzzyWatch } from "./fuzzy-watch.ts";
 import type { Session } from "./session.ts";
+
+const parseQuery = compiledParser(ConfigQueryRequest);
+
+/** A read gives the same object for a config that was read lately, as it is by every listener after a change. */
+const queryResponses = new WeakMap<Config, Buffer>();
+
+function queryResponse(found: Config): Buffer {
+  let response = queryResponses.get(found);
+  if (response) return response;
+  const { content, md5, type: contentType, encryptedDataKey, modifiedAtMs: lastModified } = found;
+  const beta = found.variant === "beta";
+  // There is no `tag`: Go and Python read that field as a boolean.
+  const fields = { content, md5, contentType, encryptedDataKey, lastModified, beta, isBeta: beta };
+  response = success("ConfigQueryResponse", fields);
+  queryResponses.set(found, response);
+  return response;
+}
 
 /** As in Nacos, a beta release goes by the address that the SDK reports, which a TCP proxy does not hide. */
 function readerOf({ session: { client }, headers }: Call): Reader {
@@ -76,16 +93,13 @@ export function configHandlers(node: Node, config: ConfigService, listeners: Lis
       response: "ConfigQueryResponse",
       emptyFields: { lastModified: 0, beta: false, isBeta: false },
       handle(call) {
-        const { tag, ...wire } = parse(ConfigQueryRequest, call.body);
+        const { tag, ...wire } = parseQuery(call.body);
         // If a listen and its query saw different versions, the SDK would repeat them without end.
         const listen = tag ? undefined : bySession.get(call.session)?.listens.get(groupKey(wire));
         const found = config.read(allowedKey(wire, call.access), listen?.reader ?? { ...readerOf(call), tag });
         if (listen) listen.md5 = found?.md5 ?? "";
         if (!found) throw new CallFailed(CONFIG_NOT_FOUND, "config data not exist");
-        const { content, md5, type: contentType, encryptedDataKey, modifiedAtMs: lastModified } = found;
-        const beta = found.variant === "beta";
-        // There is no `tag`: Go and Python read that field as a boolean.
-        return { content, md5, contentType, encryptedDataKey, lastModified, beta, isBeta: beta };
+        return queryResponse(found);
       },
     },
 

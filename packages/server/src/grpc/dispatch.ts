@@ -13,7 +13,7 @@ export interface Call {
   access: Access;
 }
 
-/** A response's own fields: an object, or JSON members that are already encoded, such as `"count":1`. */
+/** A response's own fields: an object, encoded JSON members such as `"count":1`, or a whole `success` to reuse. */
 export type Fields = object | string;
 
 export interface Handler {
@@ -53,6 +53,7 @@ const TYPED_CODES: Record<ErrorCode, number> = {
 };
 
 export function success(type: string, fields: Fields): Buffer {
+  if (fields instanceof Buffer) return fields;
   const members = typeof fields === "string" ? fields : JSON.stringify(fields).slice(1, -1);
   return encodePayload(type, `{"resultCode":200,"errorCode":0,"success":true${members && ","}${members}}`);
 }

@@ -11,9 +11,15 @@ import { type Access, callerText, ofService } from "../access/access.ts";
 import { toInstance } from "../naming/instances.ts";
 import type { Naming } from "../naming/naming.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
-import { parse } from "../parse.ts";
-import { CallRefused, type Handler, type Handlers } from "./dispatch.ts";
+import { compiledParser, parse } from "../parse.ts";
+import { CallRefused, type Handler, type Handlers, success } from "./dispatch.ts";
 import { namingFuzzyWatch } from "./naming-fuzzy-watch.ts";
+
+const parseInstance = compiledParser(InstanceRequest);
+const parseBatch = compiledParser(BatchInstanceRequest);
+const parseQuery = compiledParser(ServiceQueryRequest);
+
+const REGISTERED = success("InstanceResponse", { type: "registerInstance" });
 
 function serviceOf(request: { namespace: string; groupName: string; serviceName: string }, access: Access) {
   const name = { namespace: request.namespace, group: request.groupName, name: request.serviceName };
@@ -36,7 +42,7 @@ const emptyFields = JSON.parse(
 );
 
 function readInstanceRequest(body: unknown, access: Access) {
-  const request = parse(InstanceRequest, body);
+  const request = parseInstance(body);
   const { type } = request;
   if (type !== "registerInstance" && type !== "deregisterInstance")
     throw unknownType(type, "registerInstance or deregisterInstance");
@@ -61,11 +67,12 @@ export function namingHandlers(naming: Naming): Handlers {
     InstanceRequest: {
       refused,
       response: "InstanceResponse",
-      async handle({ body, connection, access }) {
+      handle({ body, connection, access }) {
         const { type, key, instance } = readInstanceRequest(body, access);
-        if (type === "registerInstance") registry.registerOn(connection, key, instance);
-        else await registry.deregisterOn(connection, key, instance);
-        return { type };
+        if (type === "deregisterInstance")
+          return registry.deregisterOn(connection, key, instance)?.then(() => ({ type })) ?? { type };
+        registry.registerOn(connection, key, instance);
+        return REGISTERED;
       },
     },
 
@@ -73,7 +80,7 @@ export function namingHandlers(naming: Naming): Handlers {
       refused,
       response: "BatchInstanceResponse",
       async handle({ body, connection, access }) {
-        const request = parse(BatchInstanceRequest, body);
+        const request = parseBatch(body);
         if (request.type !== "batchRegisterInstance") throw unknownType(request.type, "batchRegisterInstance");
         const { name, key } = serviceOf(request, access);
         const instances = request.instances.map((wire) => toInstance(wire, name));
@@ -100,7 +107,7 @@ export function namingHandlers(naming: Naming): Handlers {
       response: "QueryServiceResponse",
       emptyFields,
       handle({ body, access }) {
-        const request = parse(ServiceQueryRequest, body);
+        const request = parseQuery(body);
         const filter = { clusters: request.cluster, healthyOnly: request.healthyOnly };
         return serviceInfo(directory.query(serviceOf(request, access).key, filter));
       },
