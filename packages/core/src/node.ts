@@ -114,7 +114,7 @@ export function createNode(options: NodeOptions) {
     }
     owners.expire();
     startup.check();
-    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push, losses]) part.tick();
+    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push]) part.tick();
   }
 
   return {

@@ -5,6 +5,8 @@ type Load = () => Promise<{ define(program: Command): void }>;
 /** The commands that talk to a node, in the order of the help. */
 const COMMANDS = new Map<string, Load>([
   // Each file exports `define`, which adds its command with `remoteCommand`.
+  ["explain", () => import("./explain.ts")],
+  ["drain", () => import("./drain.ts")],
 ]);
 
 /** Loads only the command that is asked for. The help, and a hint for a mistyped name, need them all. */

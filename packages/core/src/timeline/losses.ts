@@ -9,6 +9,8 @@ import type { EntryKind } from "./timeline.ts";
 
 export type Losses = ReturnType<typeof createLosses>;
 
+const FATES = { goodbye: "has shut down", refused: "has stopped", unknown: "is lost" };
+
 /** Writes into the timeline what befalls whole clients. A lost node cannot, so every node does it for that node's. */
 export function createLosses({ bus, self, timeline, vitals }: Context, index: ServiceIndex, owners: Owners) {
   let hasStarted = false;
@@ -36,11 +38,22 @@ export function createLosses({ bus, self, timeline, vitals }: Context, index: Se
     for (const client of owner.clients.values()) recordClient(kind, client, note);
   }
 
+  function recordLost(owner: Owner): void {
+    const hasRestarted = owners.newestOf(owner.member) !== owner;
+    recordOwner("orphaned", owner, `Its node ${owner.member} ${hasRestarted ? "has restarted" : FATES[owner.fate]}.`);
+  }
+
   bus.on("OwnerDoubtChanged", ({ owner }) => {
     if (owner === self) return;
-    const fate = { goodbye: "has shut down", refused: "has stopped", unknown: "is lost" }[owner.fate];
-    if (owner.lost) recordOwner("orphaned", owner, `Its node ${owner.member} ${fate}.`);
+    if (owner.lost) recordLost(owner);
     else recordOwner("changed", owner, `Its node ${owner.member} is back in touch.`);
+  });
+
+  // Records from a checkpoint or a snapshot arrive after their owner is lost, and only now is it known which stay.
+  bus.on("NodeInformed", () => {
+    if (hasStarted || !vitals.informed) return;
+    hasStarted = true;
+    for (const owner of owners.all()) if (owner.lost) recordLost(owner);
   });
 
   bus.on("ClientDeregisterService", ({ client, publication }) => {
@@ -49,16 +62,5 @@ export function createLosses({ bus, self, timeline, vitals }: Context, index: Se
     record("orphan-expired", client, publication, note);
   });
 
-  return {
-    recordClient,
-
-    /** Only once the node has started is it known which of its checkpoint's records stay. */
-    tick(): void {
-      if (hasStarted || vitals.state === "starting") return;
-      hasStarted = true;
-      for (const owner of owners.all()) {
-        if (owner.restored) recordOwner("orphaned", owner, `Restored from a checkpoint after ${owner.member} stopped.`);
-      }
-    },
-  };
+  return { recordClient };
 }

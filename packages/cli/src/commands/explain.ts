@@ -1,0 +1,110 @@
+import type { AnswerOf } from "@muster/protocol/operator-api";
+import type { Command } from "commander";
+import { EXIT } from "../errors.ts";
+import { conclude } from "../explain/conclusion.ts";
+import { addressOf, nameOf, subscriberTable } from "../explain/words.ts";
+import { type Cell, formatTable, formatTime, oneLine, plural, printResult } from "../output.ts";
+import { connect } from "../remote/connect.ts";
+import { type RemoteFlags, remoteCommand, wholeNumber } from "../remote/options.ts";
+
+type Explanation = AnswerOf<"explain">;
+type Placed = Explanation["instances" | "events"][number];
+
+const NOTES = `
+An ip or an ip:port is looked for in every group and namespace that you may read.
+The exit code is 3 if nothing is registered and the timeline has nothing either.
+
+Examples:
+  muster explain orders
+  muster explain 10.0.3.7:8080`;
+
+const DIFFERENCES = {
+  group: "another group",
+  namespace: "another namespace",
+  spelling: "a similar name",
+  port: "this ip on another port",
+};
+
+/** The service and the cluster get a column only where they tell rows apart. */
+function placedTable<Row extends Placed>(
+  rows: Row[],
+  headings: string[],
+  cells: (row: Row) => Cell[],
+  showService: boolean,
+) {
+  const showCluster = rows.some(({ cluster }) => cluster !== "DEFAULT");
+  const place = <Text>(service: Text, address: Text, cluster: Text) => [
+    ...(showService ? [service] : []),
+    address,
+    ...(showCluster ? [cluster] : []),
+  ];
+  return formatTable(
+    [...place("SERVICE", "INSTANCE", "CLUSTER"), ...headings],
+    rows.map((row) => [...place(nameOf(row), addressOf(row), row.cluster), ...cells(row)]),
+  );
+}
+
+function subscriberSection({ subscribers }: Explanation): string {
+  const pushedTo = subscribers.filter(({ state }) => state !== "polling");
+  const others = subscribers.filter(({ state }) => state !== "current");
+  const polling = subscribers.length - pushedTo.length;
+  const counts = [
+    pushedTo.length > 0 && `${subscribers.length - others.length} of ${pushedTo.length} acknowledged the current list`,
+    polling > 0 && `${polling} polling, and so unconfirmed`,
+  ];
+  const heading = `Subscribers: ${counts.filter(Boolean).join("; ") || "none"}`;
+  return others.length > 0 ? `${heading}\n${subscriberTable(others)}` : heading;
+}
+
+function report(subject: string, explanation: Explanation): string {
+  const { events, instances, nearMisses, truncated } = explanation;
+  const showService = [...events, ...instances].some(
+    ({ group, service }) => subject !== service && subject !== `${group}@@${service}`,
+  );
+  const timeline = placedTable(
+    events,
+    ["TIME", "EVENT", "NODE", "BY", "DETAIL"],
+    ({ atMs, kind, member, by, detail }) => [formatTime(atMs), kind, member, by, detail],
+    showService,
+  );
+  const registered = placedTable(
+    instances,
+    ["HEALTHY", "ENABLED", "WEIGHT", "KIND", "NODE"],
+    ({ healthy, enabled, weight, kind, orphan, owner }) => [
+      healthy,
+      enabled,
+      weight,
+      orphan ? `${kind}, orphaned` : kind,
+      owner,
+    ],
+    showService,
+  );
+  const near = formatTable(
+    ["SERVICE", "HAS", "INSTANCES"],
+    nearMisses.map((one) => [nameOf(one), DIFFERENCES[one.differs], one.instances]),
+  );
+  const sections = [
+    events.length > 0 &&
+      `Timeline${truncated ? `: the last ${plural(events.length, "event")} (see --limit)` : ""}\n${timeline}`,
+    instances.length > 0 && `Registered now\n${registered}`,
+    subscriberSection(explanation),
+    nearMisses.length > 0 && `Near misses\n${near}`,
+    oneLine(conclude(subject, explanation)),
+  ];
+  return sections.filter(Boolean).join("\n\n");
+}
+
+export function define(program: Command): void {
+  remoteCommand(program, "explain <subject>", "tell what happened to a service, an ip or an ip:port, on every node")
+    .option("-g, --group <group>", "the service's group (default: DEFAULT_GROUP)")
+    .option("--limit <count>", "how many of the latest events to show", wholeNumber("--limit", 1, 1000), 50)
+    .addHelpText("after", NOTES)
+    .action(async (given: string, flags: RemoteFlags & { group?: string; limit: number }) => {
+      const subject = given.trim();
+      const remote = await connect(flags);
+      const explanation = await remote.call("explain", { subject, group: flags.group ?? "", limit: flags.limit });
+      const conclusion = conclude(subject, explanation);
+      printResult(flags, { conclusion, ...explanation }, () => report(subject, explanation));
+      if (explanation.events.length + explanation.instances.length === 0) process.exitCode = EXIT.notFound;
+    });
+}

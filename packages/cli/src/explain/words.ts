@@ -1,0 +1,26 @@
+// What `explain` and `drain` both say.
+import type { AnswerOf } from "@muster/protocol/operator-api";
+import { joinHostPort } from "../address.ts";
+import { formatTable } from "../output.ts";
+
+const SUBSCRIBERS_SHOWN_MAX = 50;
+
+/** Port 0 stands for none. */
+export function addressOf({ ip, port }: { ip: string; port: number }): string {
+  return port === 0 ? ip : joinHostPort(ip, port);
+}
+
+/** A service's name, with its group and namespace unless they are the default ones. */
+export function nameOf({ namespace, group, service }: { namespace: string; group: string; service: string }): string {
+  const name = group === "DEFAULT_GROUP" ? service : `${group}@@${service}`;
+  return namespace === "public" ? name : `${name} in namespace ${namespace}`;
+}
+
+export function subscriberTable(subscribers: AnswerOf<"subscribers">["subscribers"]): string {
+  const rows = subscribers
+    .slice(0, SUBSCRIBERS_SHOWN_MAX)
+    .map((one) => [addressOf(one), one.state, one.app, one.agent, one.clusters || "all", one.member]);
+  const more = subscribers.length - rows.length;
+  const table = formatTable(["SUBSCRIBER", "STATE", "APP", "SDK", "CLUSTERS", "NODE"], rows);
+  return more > 0 ? `${table}\nand ${more} more, which --json lists` : table;
+}

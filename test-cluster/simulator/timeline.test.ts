@@ -1,0 +1,200 @@
+// The causes that take long timers, and the ring's bounds. test-cluster/operations has the others, on real nodes.
+import { instanceAt, limits } from "@muster/core";
+import { describe, expect, test } from "vitest";
+import { localEvents, mergeEvents } from "../../packages/server/src/explain/events.ts";
+import { cluster, KINDS, ORDERS, times } from "./scenario.ts";
+import { service, type World } from "./world.ts";
+
+/** What the running nodes would tell together. */
+function eventsOf(world: World, key = ORDERS) {
+  const running = world.hosts.filter((host) => host.isUp);
+  return mergeEvents(running.map(({ node }) => localEvents(node, { service: key, ip: "" }).events));
+}
+const kindsOf = (world: World, key = ORDERS) => eventsOf(world, key).map(({ kind }) => kind);
+
+test("beats that stop: unhealthy, healthy again, and expired, each once and on the owner", () => {
+  const { world, a, b, ownedBy, listing } = cluster();
+  const provider = ownedBy(b, a);
+  world.advance(6_000);
+  world.checker.excuse(provider, 60_000);
+  a.clientCuts = b.clientCuts = world.hosts[2].clientCuts = 1;
+  world.until(() => kindsOf(world).includes("unhealthy"), 16_000);
+  for (const host of world.hosts) host.clientCuts = 0;
+  world.advance(10_000);
+  provider.want("vanished");
+  world.until(() => listing(provider) === "", 32_000);
+  expect(eventsOf(world)).toMatchObject([
+    { kind: "registered", member: "B", port: provider.port },
+    { kind: "unhealthy", member: "B", detail: "No beat for 15 s." },
+    { kind: "healthy", member: "B" },
+    { kind: "unhealthy", member: "B" },
+    { kind: "beats-expired", member: "B", detail: "No beat for 30 s." },
+  ]);
+});
+
+test("a client that freezes loses its connection to a probe", () => {
+  const { world, a, provide, listing } = cluster();
+  const provider = provide("connection", a);
+  world.advance(1_000);
+  provider.want("vanished");
+  world.until(() => listing(provider) === "", 20_000);
+  expect(eventsOf(world)).toMatchObject([
+    { kind: "registered" },
+    { kind: "connection-lost", member: "A", detail: "It did not answer a probe." },
+  ]);
+});
+
+test("a connection that the node closes is orphaned with the reason, and then expires", () => {
+  const { world, a, provide, listing } = cluster();
+  const provider = provide("connection", a);
+  world.advance(1_000);
+  provider.want("vanished");
+  a.node.connections.dismiss(provider.sdk.socket.connection, "It sent too much.");
+  world.until(() => listing(provider) === "", 22_000);
+  expect(eventsOf(world)).toMatchObject([
+    { kind: "registered" },
+    { kind: "orphaned", detail: "It sent too much." },
+    { kind: "orphan-expired", member: "A" },
+  ]);
+});
+
+describe.each(KINDS)("a %s provider", (kind) => {
+  function onA() {
+    const scene = cluster();
+    const provider = kind === "connection" ? scene.provide(kind, scene.a) : scene.ownedBy(scene.a);
+    scene.world.advance(6_000);
+    return { ...scene, provider };
+  }
+
+  test.each([false, true])("that dies with its node is told of once by the survivors (host vanishes: %s)", (vanish) => {
+    const { world, a, provider, listing } = onA();
+    provider.want("vanished");
+    a.crash({ vanish });
+    world.until(() => listing(provider) === "", 190_000);
+    expect(eventsOf(world)).toMatchObject([
+      { kind: "orphaned", port: provider.port, detail: `Its node A ${vanish ? "is lost" : "has stopped"}.` },
+      { kind: "orphan-expired", detail: "Its node A was lost, and it did not register again in time." },
+    ]);
+    a.start();
+    world.advance(30_000);
+    expect(kindsOf(world)).toEqual(["registered", "orphaned", "orphan-expired"]);
+  });
+
+  test.each(["crash", "shutDown"])("that moves on after a %s is never said to be gone", (stop) => {
+    const { world, a, provider, listing } = onA();
+    a[stop]();
+    world.advance(60_000);
+    a.start();
+    world.advance(60_000);
+    expect(listing(provider)).toBe("ABC");
+    expect(kindsOf(world).filter((one) => one === "orphaned").length).toBeLessThanOrEqual(1);
+    expect(kindsOf(world).filter((one) => !["registered", "changed", "orphaned"].includes(one))).toEqual([]);
+    expect(kindsOf(world).at(-1)).not.toBe("orphaned");
+  });
+});
+
+test("each time that a node is out of touch and back shows once", () => {
+  const { world, a, provide } = cluster();
+  provide("connection", a);
+  world.advance(3_000);
+  times(2, () => {
+    const heal = world.network.cut([a]);
+    world.advance(10_000);
+    heal();
+    world.advance(10_000);
+  });
+  expect(kindsOf(world)).toEqual(["registered", "orphaned", "changed", "orphaned", "changed"]);
+});
+
+test.each([
+  [1_000, ["registered", "orphaned", "orphan-expired"]],
+  [3_600_000, ["registered"]],
+])("the timeline of a lone node that was down for %i ms is restored, and only once", (downMs, kinds) => {
+  const { world, a, provide } = cluster(1);
+  const provider = provide("connection", a);
+  world.advance(6_000);
+  provider.want("vanished");
+  times(2, () => {
+    a.crash();
+    world.advance(downMs);
+    a.start();
+    world.advance(30_000);
+    expect(kindsOf(world)).toEqual(kinds);
+  });
+});
+
+describe("the ring", () => {
+  const link = { graceMs: 0, polls: true, push() {}, probe() {}, close() {} };
+  const at = (ip, port, metadata = "{}") => ({ ...instanceAt({ ip, port, cluster: "DEFAULT" }), metadata });
+  const bulky = (text) => JSON.stringify({ text: `${text}`.padEnd(30_000) });
+
+  function withOneEvent() {
+    const { world, a, provide } = cluster(1);
+    provide("connection", a);
+    world.advance(1_000);
+    const { connections, timeline } = a.node;
+    function visit(key, instances) {
+      const connection = connections.open(world.newId("visitor"), link);
+      connections.register(connection, key, instances);
+      connections.closedByClient(connection);
+    }
+    return { world, a, timeline, visit };
+  }
+
+  test.each([
+    ["flaps at one address", 40_000, ({ visit }) => visit(service("noisy"), [at("127.0.0.1", 1)])],
+    ["flaps on ever new ports", 40_000, ({ visit }, n) => visit(service("noisy"), [at("127.0.0.9", n)])],
+    ["flaps with large metadata", 1_000, ({ visit }, n) => visit(service("noisy"), [at("127.0.0.1", 1, bulky(n))])],
+    [
+      "is refused under ever new names",
+      40_000,
+      ({ timeline }, n) =>
+        timeline.record("refused", service(n % 2 ? "noisy" : `n${n}`), "", "No.", [
+          at(`127.1.${n >> 8}.${n & 255}`, 1),
+        ]),
+    ],
+  ])("keeps its bound, and the others' history, when a client %s", (_, count, act) => {
+    const scene = withOneEvent();
+    let largest = 0;
+    for (let n = 0; n < count; n++) {
+      act(scene, n);
+      largest = Math.max(largest, scene.timeline.bytes());
+    }
+    expect(largest).toBeLessThanOrEqual(limits.TIMELINE_BYTES_MAX);
+    expect(scene.timeline.entries().length).toBeLessThan(count / 2);
+    expect(kindsOf(scene.world)).toEqual(["registered"]);
+    expect(scene.timeline.entries().at(-1).service).toBe(service("noisy"));
+  });
+
+  test("drops the oldest when many clients fill it, and the checkpoint brings back the newest without repeats", () => {
+    const { world, a, timeline, visit } = withOneEvent();
+    for (let n = 0; n < 20_000; n++) {
+      visit(service("many"), [at(`127.1.${n >> 8}.${n & 255}`, 1)]);
+      if (n % 3_000 === 0) world.advance(3_000);
+    }
+    expect(kindsOf(world)).toEqual([]);
+    world.advance(3_000);
+    const newest = timeline.entries().slice(-5_000);
+    a.crash();
+    a.start();
+    const restored = a.node.timeline.entries().filter((entry) => entry.service === service("many"));
+    expect(restored.slice(-5_000)).toEqual(newest);
+    expect(new Set(restored.map(({ stamp }) => stamp)).size).toBe(restored.length);
+  });
+
+  test("shares a batch's array, and keeps only a note of one that is too large", () => {
+    const { world, timeline, visit } = withOneEvent();
+    const batch = times(1_000, (n) => at("127.0.0.9", n));
+    visit(service("batch"), batch);
+    expect(timeline.entries().at(-1).after).toBe(batch);
+    visit(
+      service("huge"),
+      times(200, (n) => at("127.0.0.9", n, bulky(n))),
+    );
+    expect(timeline.bytes()).toBeLessThan(1024 * 1024);
+    expect(eventsOf(world, service("huge"))).toMatchObject([
+      { kind: "changed", detail: expect.stringContaining("from 0 to 200 instances") },
+      { kind: "connection-lost", detail: expect.stringContaining("of 200 instances") },
+    ]);
+  });
+});
