@@ -41,7 +41,7 @@ const FOR_ADMINS =
   /\/(auth|raft|loader|ops|operator)\/|\/core\/cluster\/|\/cs\/listener$|\/ns\/client(?!\/service\/)|\/ns\/\*$|\/permissions$|^\/muster\/v1\/cluster$/;
 const READS_BY_ANY_METHOD = /\/(statuses|service\/names|catalog\/instances|health\/server|configs\/listener)/;
 const NAMES_NO_NAMESPACE =
-  /\/(selector\/types|health\/(checkers|server)|state|cs\/health|namespaces|namespace\/list|prometheus)$/;
+  /\/(selector\/types|health\/(checkers|server)|state|cs\/health|namespaces|namespace\/list|prometheus|metrics|openapi\.json)$/;
 
 async function fillVault() {
   const accessToken = tokens.admin;

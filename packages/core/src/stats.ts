@@ -1,3 +1,5 @@
+import { ApiError, ERROR_CODES } from "./errors.ts";
+
 /** The upper bounds of a histogram's buckets. */
 export const DELAY_BOUNDS_MS = [1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1_000, 2_500, 5_000];
 
@@ -11,6 +13,16 @@ export class Histogram {
     while (at < DELAY_BOUNDS_MS.length && delayMs > (DELAY_BOUNDS_MS[at] as number)) at++;
     (this.counts[at] as number)++;
     this.sumMs += delayMs;
+  }
+}
+
+class CallCounts {
+  all = 0;
+  readonly failed = new Map([...ERROR_CODES, "other"].map((code) => [code, 0]));
+
+  fail(error: unknown): void {
+    const code = error instanceof ApiError ? error.code : "other";
+    this.failed.set(code, (this.failed.get(code) ?? 0) + 1);
   }
 }
 
@@ -37,4 +49,6 @@ export class Stats {
   laneOverflows = 0;
   pulls = 0;
   repairs = 0;
+  /** The adapters count these. */
+  readonly calls = { grpc: new CallCounts(), http: new CallCounts() };
 }

@@ -1,5 +1,6 @@
 // The routes under /muster/v1, as schemas. The server, the command line, the console and the OpenAPI page share them.
 import { z } from "zod";
+import * as configNames from "./config-names.ts";
 import * as names from "./names.ts";
 
 const count = z.int().min(0);
@@ -16,7 +17,7 @@ function numberIn(min: number, max: number, kind: "a number" | "a whole number" 
   const number = z.coerce.number(rule).min(min, rule).max(max, rule);
   return kind === "a number" ? number : number.int(rule);
 }
-const flag = z.stringbool("must be true or false");
+const flag = z.stringbool("must be true or false").meta({ type: "boolean" });
 
 const inNamespace = { namespace: names.namespaceId.describe("`public` if absent or empty") };
 const ofService = {
@@ -150,6 +151,34 @@ export const DrainResult = z.object({
   unansweredMembers,
 });
 
+export const Release = z.object({
+  release: z.string().describe("`beta` or `tag_<tag>`"),
+  betaIps: z.array(z.string()).optional(),
+  tag: z.string().optional(),
+  content: z.string(),
+  md5: z.string(),
+  type: z.string(),
+  modifiedAtMs: epochMs,
+  modifiedBy: z.object({ user: z.string(), ip: z.string() }),
+});
+
+export const ListenerView = z.object({
+  namespace: z.string(),
+  group: z.string(),
+  dataId: z.string(),
+  member: z.string(),
+  transport: z.enum(["grpc", "http"]),
+  ip: z.string(),
+  agent: z.string(),
+  md5: z.string().describe("Of the version that the client has, or empty"),
+  current: z.boolean().describe("Whether that is the version that its node serves it"),
+});
+
+const ofConfig = { ...inNamespace, group: configNames.group, dataId: configNames.dataId };
+const changeOfConfig = { ...ofConfig, srcUser: configNames.user.describe("For the history, if auth is off") };
+const release = z.string().regex(/^(beta|tag_[\w.:-]{1,16})$/, "must be beta or tag_<tag>");
+const need = z.enum(["nothing", "login", "read", "write", "admin"]).optional();
+
 export interface Route {
   method: "GET" | "POST" | "PUT" | "DELETE";
   path: string;
@@ -251,6 +280,63 @@ export const routes = {
     summary: "End an address's disable, whether or not an instance is registered there",
     params: z.object({ ...ofService, ip: names.ip, port }),
     answer: z.object({ wasDisabled: z.boolean() }),
+  },
+  rollback: {
+    method: "POST",
+    path: "/muster/v1/configs/rollback",
+    summary: "Publish a history entry's content and details again",
+    params: z.object({ ...changeOfConfig, historyId: numberIn(0, Number.MAX_SAFE_INTEGER) }),
+    answer: z.object({}),
+  },
+  releases: {
+    method: "GET",
+    path: "/muster/v1/configs/releases",
+    summary: "A config's beta and tag releases",
+    params: z.object(ofConfig),
+    answer: z.object({ releases: z.array(Release) }),
+  },
+  stopRelease: {
+    method: "DELETE",
+    path: "/muster/v1/configs/releases",
+    summary: "Stop a beta or tag release",
+    params: z.object({ ...changeOfConfig, release }),
+    answer: z.object({}),
+  },
+  promoteRelease: {
+    method: "POST",
+    path: "/muster/v1/configs/releases/promote",
+    summary: "Make a release the formal version, and stop it",
+    params: z.object({ ...changeOfConfig, release }),
+    answer: z.object({}),
+  },
+  listeners: {
+    method: "GET",
+    path: "/muster/v1/configs/listeners",
+    summary: "The listeners of a config, or at an address, on every node",
+    params: z.object({
+      namespace: names.namespaceId.optional().describe("If absent: `public` for a config, and all for an address"),
+      group: configNames.group.optional(),
+      dataId: configNames.dataId.optional(),
+      ip: names.ip.optional().describe("In place of `group` and `dataId`. It needs an admin"),
+    }),
+    answer: z.object({ listeners: z.array(ListenerView), truncated: z.boolean(), unansweredMembers }),
+  },
+  permissions: {
+    method: "GET",
+    path: "/muster/v1/permissions",
+    summary: "What every HTTP route and gRPC request type needs of its caller",
+    params: z.object({}),
+    answer: z.object({
+      routes: z.array(z.object({ method: z.string(), route: z.string(), need })),
+      requests: z.array(z.object({ type: z.string(), need })),
+    }),
+  },
+  openApi: {
+    method: "GET",
+    path: "/muster/v1/openapi.json",
+    summary: "This API, in OpenAPI 3.1",
+    params: z.object({}),
+    answer: z.looseObject({ openapi: z.string() }),
   },
 } as const satisfies Record<string, Route>;
 

@@ -32,11 +32,12 @@ export function addConfigApi({ http, node, config, peers, pollsMax, log }: Parts
   addConfigV1(http, config, calls, polls, log);
   addConfigV2(http, config, calls, log);
   addConfigV3(http, config, calls, log);
-  addConfigMuster(http, config, calls, log);
+  addConfigMuster(http, config, calls);
   addNamespaces(http, config, log);
   return {
     handlers: configHandlers(node, config, listeners),
     peerRoutes: census.peerRoutes,
+    stats: listeners.stats,
     /** Makes polling clients ask again at once: as a shutdown begins, or when permissions have changed. */
     releasePolls: polls.releaseAll,
   };

@@ -75,7 +75,6 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   addAccountRoutes(http, auth, log);
   addNamingRoutes(http, naming, auth, log);
   addClusterRoutes(http, { node, store, isServing, authEnabled: auth.enabled, log });
-  const operatorApi = addOperatorApi({ http, naming, store, peers, auth, options, isServing });
   const explainApi = addExplainApi(http, naming, peers);
   const configApi = addConfigApi({
     http,
@@ -85,6 +84,8 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     pollsMax: limits.maxPolls,
     log,
   });
+  const configStats = configApi.stats;
+  const operatorApi = addOperatorApi({ http, naming, store, peers, auth, options, isServing, configStats });
   // Neither a poll nor a UDP subscription knows its user, and both are made again within seconds.
   auth.accounts.onRevoked(configApi.releasePolls);
   auth.accounts.onRevoked(naming.udp.endAll);

@@ -1,4 +1,4 @@
-import { ApiError, type Clock } from "@muster/core";
+import { ApiError, type Clock, Histogram } from "@muster/core";
 import type { Logger } from "pino";
 import { createCache } from "./cache.ts";
 import { createDump } from "./dump.ts";
@@ -37,6 +37,7 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
   /** Why the last reload failed, if it did. */
   let outage: string | undefined;
   let closed = false;
+  const stats = { commits: new Histogram(), failedWrites: 0 };
 
   function parts() {
     if (opened) return opened;
@@ -63,6 +64,19 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
     const { database, follower } = parts();
     if (follower.storeId() === undefined) await catchUp();
     return { database, storeId: follower.storeId() as string };
+  }
+
+  async function commit<Result>(work: (tx: Transaction) => Result | Promise<Result>) {
+    const startMs = clock.nowMs();
+    try {
+      const { database, storeId } = await connected();
+      const committed = await transact(database, storeId, work);
+      stats.commits.observe(clock.nowMs() - startMs);
+      return committed;
+    } catch (error) {
+      if (error instanceof DatabaseError) stats.failedWrites++;
+      throw error;
+    }
   }
 
   function known(kind: string): ReadonlyMap<string, Entry> {
@@ -99,6 +113,7 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
     isLoaded: () => cache.position() !== undefined,
     /** Why the database cannot be read just now. */
     outage: () => outage,
+    stats,
     events: { on: cache.events.on },
     history: createHistory(async () => (await connected()).database.reader),
     catchUp,
@@ -111,8 +126,7 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
 
     /** Runs `work` in a transaction. Resolves once this node serves the result, and its peers have been told. */
     async write<Result>(work: (tx: Transaction) => Result | Promise<Result>): Promise<Result> {
-      const { database, storeId } = await connected();
-      const { result, changes } = await transact(database, storeId, work);
+      const { result, changes } = await commit(work);
       for (const { kind, key, seq, entry } of changes)
         trace(log, "persist", { kind, key, version: seq, deleted: !entry });
       const last = changes.at(-1);

@@ -50,6 +50,8 @@ const ROUTES: [Need, string[]][] = [
       String.raw`\w+ ${NAMING}/(service/selector/types|health/(checkers|server))`,
       "GET /nacos/(v1/console/server/state|v1/cs/health|v3/admin/core/state)",
       "PUT /nacos/(v1/auth/users|v3/auth/user)",
+      // Neither names a service or a config, so a scraper's account needs no role.
+      "GET /(metrics|muster/v1/openapi.json)",
     ],
   ],
   [

@@ -1,4 +1,5 @@
 import type { Node } from "@muster/core";
+import { ListenerView } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
@@ -11,20 +12,10 @@ const TEXT_LENGTH_MAX = 128;
 
 const Key = z.object({ namespace: z.string(), group: z.string(), dataId: z.string() });
 const Question = z.union([z.object({ key: Key }), z.object({ ip: z.string(), namespace: z.string().optional() })]);
-const Row = Key.extend({
-  member: z.string(),
-  transport: z.enum(["grpc", "http"]),
-  ip: z.string(),
-  agent: z.string(),
-  /** Of the version that the client has, or "". */
-  md5: z.string(),
-  /** Whether that is the version that its node serves it. */
-  current: z.boolean(),
-});
-const Answer = z.object({ listeners: z.array(Row), truncated: z.boolean() });
+const Answer = z.object({ listeners: z.array(ListenerView), truncated: z.boolean() });
 
 export type Question = z.infer<typeof Question>;
-export type ListenerRow = z.infer<typeof Row>;
+export type ListenerRow = z.infer<typeof ListenerView>;
 export type Census = z.infer<typeof Answer> & { unansweredMembers: string[] };
 export type TakeCensus = (question: Question) => Promise<Census>;
 

@@ -37,7 +37,7 @@ export type Listeners = ReturnType<typeof createListeners>;
 export function createListeners(config: ConfigService) {
   const byKey = new Map<string, Set<Listen>>();
   const listeners = new Set<Listener>();
-  let count = 0;
+  const stats = { listens: 0, notices: 0 };
 
   config.events.on("ConfigChanged", ({ key, variant }) => {
     const listens = byKey.get(keyText(key));
@@ -48,6 +48,7 @@ export function createListeners(config: ConfigService) {
       if (md5 === listen.servedMd5) continue;
       listen.servedMd5 = md5;
       told[listen.listener.transport]++;
+      stats.notices++;
       listen.listener.notify(listen);
     }
     if (told.grpc + told.http > 0) config.trace("push", key, { variant, connections: told.grpc, polls: told.http });
@@ -67,7 +68,7 @@ export function createListeners(config: ConfigService) {
     if (listener.listens.size + added > LISTENS_PER_CLIENT_MAX) {
       throw new ApiError("limit_exceeded", `One connection may listen to at most ${LISTENS_PER_CLIENT_MAX} configs.`);
     }
-    if (count + added > LISTENS_MAX) {
+    if (stats.listens + added > LISTENS_MAX) {
       throw new ApiError("unavailable", `This node has reached its limit of ${LISTENS_MAX} listens. Try another.`);
     }
   }
@@ -79,10 +80,12 @@ export function createListeners(config: ConfigService) {
     if (listener.listens.size === 0) listeners.delete(listener);
     byKey.get(text)?.delete(listen);
     if (byKey.get(text)?.size === 0) byKey.delete(text);
-    count--;
+    stats.listens--;
   }
 
   return {
+    stats,
+
     /** Those of which the client has another version than it would be served. */
     outdated: (contexts: ListenContext[], reader: Reader): WireConfigKey[] =>
       contexts.filter((context) => config.md5(keyOf(context), reader) !== context.md5).map(({ md5: _, ...key }) => key),
@@ -101,7 +104,7 @@ export function createListeners(config: ConfigService) {
         listener.listens.set(groupKey(wire), listen);
         listeners.add(listener);
         byKey.set(keyText(key), (byKey.get(keyText(key)) ?? new Set<Listen>()).add(listen));
-        count++;
+        stats.listens++;
       }
     },
 

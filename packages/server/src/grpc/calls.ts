@@ -77,6 +77,7 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
     const { type = "", headers = {} } = call.request.metadata ?? {};
     const handler = table.get(type);
     const need = REQUEST_NEEDS.get(type);
+    node.stats.calls.grpc.all++;
     let user = "";
     let access: Access | undefined;
     const record = () => ({ user, ip: session?.remoteIp ?? "", call: type, subjects: access?.named ?? [] });
@@ -124,6 +125,7 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
       send(success(handler.response, fields));
     } catch (error) {
       if (error instanceof ApiError && error.code === "forbidden") auth.audit.refused(record(), error.message);
+      node.stats.calls.grpc.fail(error);
       auth.conceal(error);
       if (session && (error instanceof ApiError || error instanceof CallRefused))
         handler?.refused?.(record(), error.message, () => refusedBody(call.request, access !== undefined));

@@ -9,6 +9,7 @@ import { needOfRoute, REQUEST_NEEDS } from "../access/needs.ts";
 import { onSocket } from "../buffers.ts";
 import { CONNECTIONS_REFUSED_MAX, type Limits, Rate, tooManyCalls, tooManyConnections } from "../limits.ts";
 import { checkOrigin } from "./browsers.ts";
+import { serveRoute } from "./operator-route.ts";
 import { addressOf, Form, header, rawParams } from "./params.ts";
 
 declare module "fastify" {
@@ -163,7 +164,7 @@ export function addGuard(app: FastifyInstance, { auth, limits, isOurName, onLoop
     }
   }
 
-  app.get("/muster/v1/permissions", async () => ({
+  serveRoute(app, "permissions", () => ({
     routes,
     requests: [...REQUEST_NEEDS].map(([type, need]) => ({ type, need })),
   }));

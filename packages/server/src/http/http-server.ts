@@ -81,6 +81,13 @@ export function createHttpServer(parts: Parts): FastifyInstance {
   // Clients send all kinds of content type with no body, so any other body is left for the route to read.
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
 
+  const calls = node.stats.calls.http;
+  app.server.on("request", () => calls.all++);
+  app.addHook("onError", (_request, _reply, error, done) => {
+    calls.fail(error);
+    done();
+  });
+
   const admit = addGuard(app, parts);
   app.addHook("preHandler", async (request) => {
     const { url = "", config } = request.routeOptions;

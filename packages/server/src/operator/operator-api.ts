@@ -2,6 +2,7 @@ import { ApiError, hostAndPort } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { FastifyInstance } from "fastify";
 import type { Auth } from "../access/auth.ts";
+import type { Listeners } from "../config/listeners.ts";
 import { credentialsOf } from "../http/guard.ts";
 import { serveRoute } from "../http/operator-route.ts";
 import { whoCalls } from "../http/params.ts";
@@ -21,11 +22,12 @@ interface Parts {
   auth: Auth;
   options: ServerOptions;
   isServing: () => boolean;
+  configStats: Listeners["stats"];
 }
 
 const ALWAYS = { whileNotServing: true } as const;
 
-/** Adds the routes for the cluster, services and instances to `http`, and gives what the peer port must serve. */
+/** Adds the routes for the cluster, services, instances and metrics to `http`, and gives what the peer port must serve. */
 export function addOperatorApi(parts: Parts) {
   const { http, naming, auth } = parts;
   const { node } = naming;
@@ -72,6 +74,14 @@ export function addOperatorApi(parts: Parts) {
       weight: weight ?? held.weight,
     }));
     return {};
+  });
+
+  // Both load at their first call, so a node pays nothing for what nobody asks of it.
+  serveRoute(http, "openApi", async () => (await import("./open-api.ts")).OPEN_API);
+  http.get("/metrics", async (_request, reply) => {
+    const { readMetrics } = await import("./metrics.ts");
+    const { contentType, text } = await readMetrics({ ...parts, sampler, report: cluster.ownReport() });
+    return reply.type(contentType).send(text);
   });
 
   return { peerRoutes: cluster.peerRoutes };

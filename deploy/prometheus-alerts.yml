@@ -1,0 +1,106 @@
+# Alerts for Muster. The first takes the scrape job to be called "muster".
+groups:
+  - name: muster
+    rules:
+      - alert: MusterNodeDown
+        expr: up{job="muster"} == 0 or muster_ready == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, or takes no clients."
+          description: Its clients move to the other nodes. Read its log, and run `muster doctor`.
+
+      - alert: MusterDegraded
+        expr: muster_degraded == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot hear at least half of the members."
+          description: It still serves, but may list dead instances and miss new ones. Run `muster doctor` against it.
+
+      - alert: MusterPeerUnreachable
+        expr: muster_peer_up == 0
+        for: 3m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach {{ $labels.peer }}."
+          description: "`muster doctor` names the cause."
+
+      - alert: MusterReplicationLag
+        expr: muster_replication_lag_seconds > 5 and muster_peer_up == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind {{ $labels.peer }}."
+          description: Check both nodes' CPU, and the network between them.
+
+      - alert: MusterRepeatedRepairs
+        expr: increase(muster_repairs_total[15m]) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps finding that its copy of a member's records is wrong."
+          description: Each is repaired, but none should occur. Keep the logs, and restart the node.
+
+      - alert: MusterStoreDown
+        expr: muster_store_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot read its database."
+          description: Discovery and config reads go on, and durable writes fail. `muster doctor` shows the error.
+
+      - alert: MusterStoreWritesFail
+        expr: rate(muster_store_failures_total[5m]) > 0 and muster_store_up == 1
+        for: 6m
+        labels: { severity: warning }
+        annotations:
+          summary: "The database fails writes of {{ $labels.instance }}."
+          description: Look for a full disk, a read-only replica or a held lock.
+
+      - alert: MusterPushesFail
+        expr: rate(muster_push_failures_total[5m]) > 0.05 * rate(muster_pushes_total[5m])
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over 5% of the pushes of {{ $labels.instance }} are not acknowledged."
+          description: "`muster explain SERVICE` names the subscribers that are behind."
+
+      - alert: MusterPushesSlow
+        expr: histogram_quantile(0.99, rate(muster_push_delay_seconds_bucket[5m])) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Changes wait over a second on {{ $labels.instance }} before they are pushed."
+          description: Look for a large service that changes without pause, or add nodes.
+
+      - alert: MusterSwitchedOff
+        expr: muster_switch_on == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.switch }} is off on {{ $labels.instance }}."
+          description: "`muster doctor` says how to turn it on."
+
+      - alert: MusterEventLoopLag
+        expr: histogram_quantile(0.9, rate(muster_event_loop_lag_seconds_bucket[5m])) > 0.25
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is short of CPU."
+          description: A node needs one whole core. Raise its CPU limit, or add nodes.
+
+      - alert: MusterConnectionsNearLimit
+        expr: muster_connections > 0.8 * muster_connections_limit
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has over 80% of the connections that it may take."
+          description: Raise --max-connections, or add nodes.
+
+      - alert: MusterHeapNearLimit
+        expr: muster_heap_used_bytes > 0.85 * muster_heap_limit_bytes
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} uses over 85% of its heap."
+          description: Give it more memory, and raise --max-old-space-size in NODE_OPTIONS.

@@ -1,0 +1,112 @@
+// What /metrics shows. No label comes from a client, so the number of series follows only the number of members.
+import { getHeapStatistics } from "node:v8";
+import type { Node } from "@muster/core";
+import type { Store } from "@muster/store";
+import type { Listeners } from "../config/listeners.ts";
+import { FORMAL } from "../config/stored.ts";
+import type { Naming } from "../naming/naming.ts";
+import type { ClusterViews } from "./cluster-view.ts";
+import { createExposition } from "./exposition.ts";
+import { stateOfPeer } from "./links.ts";
+import type { Sampler } from "./sampler.ts";
+
+interface Sources {
+  naming: Naming;
+  store: Store;
+  sampler: Sampler;
+  configStats: Listeners["stats"];
+  report: ReturnType<ClusterViews["ownReport"]>;
+  isServing: () => boolean;
+}
+
+type Link = Sources["report"]["links"][number];
+
+function orphanedRecords({ owners }: Node): number {
+  return [...owners.all()].reduce((sum, { lost, expired, clients }) => sum + (lost && !expired ? clients.size : 0), 0);
+}
+
+export function readMetrics({ naming, store, sampler, configStats, report, isServing }: Sources) {
+  const { node, switches } = naming;
+  const { stats, membership } = node;
+  const { gauge, counter, histogram, finish } = createExposition();
+  const byPeer = <Value>(read: (link: Link) => Value) =>
+    report.links.map((link): [{ peer: string }, Value] => [{ peer: link.member }, read(link)]);
+
+  gauge("muster_build_info", "Always 1.", [[{ version: report.version, member: report.member }, 1]]);
+  gauge("muster_ready", "1 while the node takes clients.", isServing());
+  gauge("muster_degraded", "1 while at least half of the members are silent to it.", report.degraded);
+  gauge(
+    "muster_switch_on",
+    "0 if an operator has turned that switch off.",
+    Object.entries(switches.values).map(([name, on]) => [{ switch: name }, on]),
+  );
+
+  gauge("muster_connections", "gRPC connections and UDP subscribers.", report.connections);
+  gauge("muster_connections_limit", "The value of --max-connections.", report.connectionsMax);
+  gauge("muster_owned_clients", "Clients with registrations that this node owns.", report.ownedClients);
+  gauge("muster_orphaned_records", "Lost members' records that it still holds.", orphanedRecords(node));
+  gauge("muster_services", "Services in the whole cluster.", report.services);
+  gauge("muster_instances", "Instances in the whole cluster.", report.instances);
+  gauge("muster_subscriptions", "Subscriptions to services on this node.", report.subscriptions);
+  const calls = Object.entries(stats.calls);
+  counter(
+    "muster_calls_total",
+    "Calls, health checks included.",
+    calls.map(([protocol, { all }]) => [{ protocol }, all]),
+  );
+  counter(
+    "muster_call_failures_total",
+    "Calls that ended in an error.",
+    calls.flatMap(([protocol, { failed }]) =>
+      [...failed].map(([code, count]): [Record<string, string>, number] => [{ protocol, code }, count]),
+    ),
+  );
+
+  counter("muster_pushes_total", "Lists sent to subscribers.", stats.pushes);
+  counter("muster_push_failures_total", "Pushes that were refused or not acknowledged in time.", stats.pushFailures);
+  histogram("muster_push_delay_seconds", "From a change on this node until its last push is sent.", stats.pushWait);
+  histogram("muster_push_ack_seconds", "From a push until its acknowledgement.", stats.pushAck);
+
+  gauge(
+    "muster_peer_up",
+    "1 while that member answers this node and takes clients.",
+    [...membership.peers.values()].map((peer) => [{ peer: peer.id }, stateOfPeer(node, peer) === "up"]),
+  );
+  gauge(
+    "muster_replication_lag_seconds",
+    "How far this node's copy of that member's records is behind.",
+    byPeer(({ lagMs }) => lagMs / 1000),
+  );
+  gauge(
+    "muster_digests_agree",
+    "1 if that copy matched the member's digests at the last comparison.",
+    byPeer(({ digestsAgree }) => digestsAgree),
+  );
+  gauge(
+    "muster_lane_backlog",
+    "Clients whose changes wait to be sent to that member.",
+    byPeer(({ backlog }) => backlog),
+  );
+  counter("muster_lane_batches_total", "Batches that a peer has applied.", stats.batches);
+  counter("muster_lane_failures_total", "Batches that had to be sent again.", stats.batchFailures);
+  counter("muster_lane_overflows_total", "Backlogs that were dropped for the peer to pull.", stats.laneOverflows);
+  counter("muster_pulls_total", "Snapshots and differences fetched from peers.", stats.pulls);
+  counter("muster_repairs_total", "Copies that differed from their owner's digests.", stats.repairs);
+
+  const storeUp = store.exists ? store.isLoaded() && store.outage() === undefined : undefined;
+  gauge("muster_store_up", "1 while the database can be read. Absent without one.", storeUp);
+  histogram("muster_store_commit_seconds", "From the start of a write until its commit.", store.stats.commits);
+  counter("muster_store_failures_total", "Writes that the database failed.", store.stats.failedWrites);
+  gauge("muster_configs", "Configs in all namespaces.", store.isLoaded() ? store.entries(FORMAL).size : undefined);
+  gauge("muster_config_listens", "Pairs of a listener on this node and a config.", configStats.listens);
+  counter("muster_config_notices_total", "Notices of a changed config sent to listeners.", configStats.notices);
+
+  const [heap, cpu] = [getHeapStatistics(), process.cpuUsage()];
+  histogram("muster_event_loop_lag_seconds", "How late a timer fires, measured every 250 ms.", sampler.eventLoopLag);
+  gauge("muster_heap_used_bytes", "The JavaScript heap in use.", heap.used_heap_size);
+  gauge("muster_heap_limit_bytes", "The heap at which the process would end.", heap.heap_size_limit);
+  gauge("process_resident_memory_bytes", "Resident memory.", process.memoryUsage.rss());
+  counter("process_cpu_seconds_total", "User and system CPU time.", (cpu.user + cpu.system) / 1e6);
+  gauge("process_start_time_seconds", "The start of the process, since 1970.", performance.timeOrigin / 1000);
+  return finish();
+}

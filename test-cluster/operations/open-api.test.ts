@@ -1,0 +1,58 @@
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { beforeAll, expect } from "vitest";
+import { newInstance, sharedNodes, test } from "../e2e/fixture.ts";
+import { api } from "../e2e/naming-fixture.ts";
+
+const nodes = sharedNodes({ size: 1 });
+const get = async (path) => (await fetch(nodes[0].url + path)).json();
+let document;
+let operations;
+
+beforeAll(async () => {
+  document = await get("/muster/v1/openapi.json");
+  operations = Object.entries(document.paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method: method.toUpperCase(), ...operation })),
+  );
+});
+
+test("it describes exactly the routes that are registered under /muster/v1", async () => {
+  const { routes } = await get("/muster/v1/permissions");
+  const registered = routes.filter(({ route }) => route.startsWith("/muster/"));
+  expect(operations.map(({ method, path }) => `${method} ${path}`).sort()).toEqual(
+    registered.map(({ method, route }) => `${method} ${route}`).sort(),
+  );
+});
+
+test("every operation can be called as described, and its answers and refusals fit", async ({ connect, service }) => {
+  const instance = newInstance({ metadata: { zone: "a" } });
+  const key = { dataId: "app", group: "DEFAULT_GROUP" };
+  const client = await connect(nodes[0]);
+  await client.registerBatch(service, [instance, newInstance()]);
+  await client.subscribe(service);
+  await client.call("ConfigBatchListenRequest", { listen: true, configListenContexts: [{ ...key, md5: "" }] });
+  await api(nodes[0], "POST", "/v1/cs/configs", { ...key, content: "formal" });
+  const historyId = Number((await api(nodes[0], "GET", "/v2/cs/history/list", key)).body.data.pageItems[0].id);
+  const values = { ...key, ...instance, service, subject: service, weight: 2, release: "beta", historyId };
+
+  const ajv = new Ajv2020({ strict: false });
+  const misfits = (schema, value) =>
+    ajv.validate({ ...schema, components: document.components }, value) ? null : ajv.errors;
+  for (const { operationId, method, path, parameters, responses } of operations) {
+    await api(nodes[0], "POST", "/v1/cs/configs", { ...key, content: "beta", betaIps: "127.0.0.9" });
+    const given = parameters.filter(({ name }) => name in values);
+    for (const { name, schema } of given) expect(misfits(schema, values[name]), name).toBeNull();
+
+    const needed = parameters.find(({ required }) => required);
+    const attempts = [
+      [given, 200, "200"],
+      ...(needed ? [[given.filter((one) => one !== needed), 400, "default"]] : []),
+    ];
+    for (const [sent, status, described] of attempts) {
+      const query = new URLSearchParams(sent.map(({ name }) => [name, values[name]]));
+      const response = await fetch(`${nodes[0].url}${path}?${query}`, { method });
+      const body = await response.json();
+      expect(response.status, `${operationId}: ${body.message}`).toBe(status);
+      expect(misfits(responses[described].content["application/json"].schema, body), operationId).toBeNull();
+    }
+  }
+});
