@@ -5,8 +5,8 @@ import { api } from "../e2e/naming-fixture.ts";
 
 const nodes = sharedNodes({ size: 1 });
 const get = async (path) => (await fetch(nodes[0].url + path)).json();
-let document;
-let operations;
+let document = {};
+let operations = [];
 
 beforeAll(async () => {
   document = await get("/muster/v1/openapi.json");

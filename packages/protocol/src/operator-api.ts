@@ -44,6 +44,7 @@ export const NodeReport = z.object({
   degraded: z.boolean(),
   uptimeMs: z.number(),
   clockSkewMs: z.number().describe("Its wall clock less that of the node that was asked"),
+  port: z.int(),
   grpcPort: z.int(),
   peerPort: z.int(),
   authEnabled: z.boolean(),

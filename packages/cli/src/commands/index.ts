@@ -5,6 +5,10 @@ type Load = () => Promise<{ define(program: Command): void }>;
 /** The commands that talk to a node, in the order of the help. */
 const COMMANDS = new Map<string, Load>([
   // Each file exports `define`, which adds its command with `remoteCommand`.
+  ["status", () => import("./status.ts")],
+  ["services", () => import("./services.ts")],
+  ["instances", () => import("./instances.ts")],
+  ["doctor", () => import("./doctor.ts")],
   ["explain", () => import("./explain.ts")],
   ["drain", () => import("./drain.ts")],
 ]);
