@@ -235,6 +235,15 @@ test("each export is in Nacos's format, and imports as it was", async ({ key }) 
   }
 });
 
+test("an export can be read from its start, as Java reads it: a stored entry has its size in front", async ({
+  key,
+}) => {
+  await publish(nodes[0], key, CONTENT);
+  const { bytes } = await http(nodes[0], "GET", CONFIGS, { exportV2: true, group: key.group });
+  const header = { sizeFollows: bytes[6] & 8, method: bytes.readUInt16LE(8), size: bytes.readUInt32LE(18) };
+  expect(header).toEqual({ sizeFollows: 0, method: 0, size: Buffer.byteLength(CONTENT) });
+});
+
 test("an export by id keeps an encrypted config's key, and a group that looks like a drive", async () => {
   const [a] = nodes;
   const key = { dataId: "cipher-db", group: "c:" };

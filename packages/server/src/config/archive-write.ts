@@ -23,8 +23,9 @@ export function writeArchive(configs: Config[], format: 1 | 2): NodeJS.ReadableS
   for (const { path, content } of files) {
     // A group such as "c:" would read as a drive, so it goes under "./". Buffers would all be compressed at once.
     const name = /^[a-z]:/i.test(path) ? `./${path}` : path;
-    const compress = content.length >= COMPRESS_FROM_LENGTH;
-    zip.addReadStreamLazy(name, { compress }, (provide) => provide(null, Readable.from([Buffer.from(content)])));
+    // Java, and so Nacos, cannot read an entry that is both streamed and not compressed.
+    if (content.length < COMPRESS_FROM_LENGTH) zip.addBuffer(Buffer.from(content), name, { compress: false });
+    else zip.addReadStreamLazy(name, (provide) => provide(null, Readable.from([Buffer.from(content)])));
   }
   zip.end();
   return zip.outputStream;
