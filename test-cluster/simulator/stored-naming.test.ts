@@ -88,6 +88,14 @@ test("a service's settings end once it has been empty for 60 s", async () => {
   expect(world.hosts.map(({ node }) => node.index.exists(ORDERS))).toEqual([false, false, false]);
 });
 
+test("settings that were copied ahead of a move wait for their instances", async () => {
+  const { advance, naming } = await clusterWithStore();
+  await naming.services.create(ORDERS, { protectThreshold: 0.5, metadata: "{}", keepWhenEmpty: true }, true);
+  await naming.services.update(ORDERS, { protectThreshold: 0.6, metadata: "{}" });
+  await advance(120_000);
+  expect(naming.services.describe(ORDERS).protectThreshold).toBe(0.6);
+});
+
 test("a node that is cut off probes nothing, so it cannot mark others' instances unhealthy", async () => {
   const { world, b, advance, naming } = await clusterWithStore();
   await naming.switches.set("healthCheckEnabled", () => false, false);

@@ -7,7 +7,7 @@ import { type ClusterSettings, clusterSettings, defaultSettings, type ServiceSet
 import type { StoredNaming } from "./stored.ts";
 
 export type Services = ReturnType<typeof createServices>;
-export type ServiceFields = Pick<ServiceSettings, "protectThreshold" | "metadata">;
+export type ServiceFields = Pick<ServiceSettings, "protectThreshold" | "metadata" | "keepWhenEmpty">;
 
 const CLUSTERS_MAX = 256;
 /** Nacos keeps an emptied service for a minute, and scripts delete one right after its last instance. */

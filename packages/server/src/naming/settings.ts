@@ -46,6 +46,8 @@ export const ServiceSettings = z.object({
   protectThreshold: z.number().optional(),
   metadata: z.string(),
   clusters: z.array(ClusterSettings),
+  /** The settings outlast any time without instances, as those copied ahead of a move must. */
+  keepWhenEmpty: z.boolean().optional(),
 });
 export type ServiceSettings = z.infer<typeof ServiceSettings>;
 

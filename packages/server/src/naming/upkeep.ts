@@ -49,6 +49,7 @@ export function startUpkeep(node: Node, { store, overrides, services }: StoredNa
       consider(overrides, document, hostAndPort(address), () => addressesOf(service).has(addressKey(address)), ended);
     }
     for (const document of services.list()) {
+      if (document.value.keepWhenEmpty) continue;
       consider(services, document, document.key, () => index.list(document.key).length > 0);
     }
     for (const remove of due) await remove();

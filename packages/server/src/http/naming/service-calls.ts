@@ -25,6 +25,7 @@ const Fields = z.object({
   protectThreshold: numeric(z.number(THRESHOLD_RULE).min(0, THRESHOLD_RULE).max(1, THRESHOLD_RULE)).default(0),
   selector: z.object({ type: z.literal("none", 'must be "none", the only selector here') }).optional(),
   ephemeral: flag(false),
+  keepWhenEmpty: requiredFlag.optional(),
 });
 const Cluster = z.object({
   clusterName: names.clusterName,
@@ -53,8 +54,8 @@ export function pageOf<Item>(items: readonly Item[], { pageNo, pageSize }: Retur
 
 function readFields(params: Params): ServiceFields & { ephemeral: boolean } {
   const selector = params.selector && readJson("selector", params.selector);
-  const { protectThreshold, ephemeral } = parse(Fields, { ...params, selector });
-  return { protectThreshold, ephemeral, metadata: readMetadata(params) };
+  const { protectThreshold, ephemeral, keepWhenEmpty } = parse(Fields, { ...params, selector });
+  return { protectThreshold, ephemeral, keepWhenEmpty, metadata: readMetadata(params) };
 }
 
 export function createServiceCalls({ node: { index }, services }: Naming) {
