@@ -50,6 +50,12 @@ export const type = z
   .optional()
   .transform((value): ConfigType => CONFIG_TYPES.find((known) => known === value) ?? "text");
 
+/** For a config whose type nobody has named. */
+export function typeOfName(dataId: string): ConfigType {
+  const extension = dataId.slice(dataId.lastIndexOf(".") + 1).toLowerCase();
+  return type.parse(extension === "yml" ? "yaml" : extension === "htm" ? "html" : extension);
+}
+
 export const md5 = optional(upTo(64));
 export const tag = optional(name(16));
 /** A tag, or the full name of a gray release: `beta` or `tag_<tag>`. */

@@ -11,6 +11,8 @@ const COMMANDS = new Map<string, Load>([
   ["doctor", () => import("./doctor.ts")],
   ["explain", () => import("./explain.ts")],
   ["drain", () => import("./drain.ts")],
+  ["config", () => import("./config.ts")],
+  ["migrate", () => import("./migrate.ts")],
 ]);
 
 /** Loads only the command that is asked for. The help, and a hint for a mistyped name, need them all. */

@@ -5,7 +5,7 @@ import { createTransport, type Reply, type Request, type Target } from "./transp
 
 const MESSAGE_LENGTH_MAX = 1000;
 const LOGIN_PATHS = ["/nacos/v1/auth/login", "/nacos/v3/auth/user/login"];
-const NO_ROUTE = [404, 410, 501];
+export const NO_ROUTE = [404, 410, 501];
 const EXIT_BY_STATUS: Record<number, ExitCode> = {
   401: EXIT.forbidden,
   403: EXIT.forbidden,
@@ -58,7 +58,11 @@ function causeOf(reply: Reply): string {
   if (headers.location) return `${origin} redirects to ${quote(headers.location)}. Use that address.`;
   const isPage = /html/.test(headers["content-type"] ?? "") && reply.body.includes("</");
   const text = (typeof data === "string" && data) || message || error || (isPage ? "" : reply.body.toString().trim());
-  return text.slice(0, MESSAGE_LENGTH_MAX) || `${origin} answered with HTTP status ${status}.`;
+  // Nacos's v1 routes wrap the cause, and escape it for HTML.
+  const cause = text.replace(/^caused: (.*);$/s, (_, inner: string) =>
+    inner.replaceAll("&quot;", '"').replaceAll("&#39;", "'"),
+  );
+  return cause.slice(0, MESSAGE_LENGTH_MAX) || `${origin} answered with HTTP status ${status}.`;
 }
 
 export function openSession(target: Target): Session {

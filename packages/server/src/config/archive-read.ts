@@ -51,12 +51,6 @@ function guessRoot(files: ArchiveFile[]): string[] {
   return files.every(({ path }) => path.length === 1 || path[0] === folders[0]) ? folders : [];
 }
 
-/** Format 1 has no types, so the extension tells. */
-function typeOf(dataId: string): string {
-  const extension = dataId.slice(dataId.lastIndexOf(".") + 1).toLowerCase();
-  return extension === "yml" ? "yaml" : extension === "htm" ? "html" : extension;
-}
-
 /** Reads either of Nacos's export formats. Every file becomes a draft or is named with a reason, but for litter. */
 export async function readArchive(archive: Buffer, namespace: string) {
   const files = (await unzip(archive)).filter((file) => !isLitter(file));
@@ -82,7 +76,7 @@ export async function readArchive(archive: Buffer, namespace: string) {
     seen.add(name);
     const details = items
       ? items.get(name)
-      : { type: typeOf(dataId), appName: appNames?.get(appNameKey(group, dataId)) };
+      : { type: rules.typeOfName(dataId), appName: appNames?.get(appNameKey(group, dataId)) };
     if (!details) return `It is not listed in ${METADATA_NAMES[2]}.`;
     if (isLink) return "It is a symbolic link.";
     if (!isUtf8(bytes)) return "It is not UTF-8 text.";

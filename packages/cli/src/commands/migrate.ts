@@ -1,0 +1,102 @@
+import { configNames } from "@muster/protocol";
+import { type Command, Option } from "commander";
+import { CommandError, EXIT } from "../errors.ts";
+import { copyNamespace, emptyReport, type Report, type Run } from "../migrate/copy.ts";
+import { createReader, detectVersion, type Version } from "../migrate/reader.ts";
+import { formatReport, NEVER_COPIED, remainingOf } from "../migrate/report.ts";
+import { note, plural, printResult, withProgress } from "../output.ts";
+import { type RemoteFlags, readTarget, remoteCommand, wholeNumber } from "../remote/options.ts";
+import { openSession, type Session } from "../remote/session.ts";
+
+interface Flags extends RemoteFlags {
+  fromVersion?: Version;
+  dryRun?: boolean;
+  overwrite?: boolean;
+  pageSize: number;
+}
+
+const NOTES = `
+Nacos is only read. Run it as often as you like: it copies what has changed in Nacos,
+keeps what was changed in Muster, and deletes nothing. It exits 2 if differences are left.
+
+Example:
+  muster migrate --from nacos.internal:8848 --server muster-a:8848 --dry-run`;
+
+export function define(program: Command): void {
+  const description = "copy namespaces, configs, service settings and persistent instances from Nacos";
+  remoteCommand(program, "migrate", description, { namespace: false })
+    .requiredOption("--from <address>", "host:port or URL of a Nacos 2.x or 3.x, as its SDKs have it")
+    .option("--dry-run", "compare, and say what would be copied")
+    .option("-n, --namespace <ids>", "only these, with commas between them (default: all)")
+    .option("--overwrite", "also replace what was changed or deleted in Muster")
+    .option("--from-user <name>", "the account in Nacos (default with a password: nacos)")
+    .option("--from-password <password>", "its password (or MUSTER_FROM_PASSWORD, or MUSTER_FROM_PASSWORD_FILE)")
+    .option("--from-tls-ca <file>", "the authorities of Nacos's certificate")
+    .option("--from-tls-cert <file>", "a client certificate for Nacos")
+    .option("--from-tls-key <file>", "its private key")
+    .addOption(new Option("--from-version <major>", "whose routes to use (default: detected)").choices(["2", "3"]))
+    .option("--page-size <number>", "configs or services in one request", wholeNumber("--page-size", 1, 500), 100)
+    .addHelpText("after", NOTES)
+    .action(migrate);
+}
+
+/** Nacos takes the same writes, so a forgotten `--server` could change it. */
+async function checkIsMuster(session: Session): Promise<void> {
+  const reply = await session.send({ path: "/muster/v1/session" });
+  if (reply.status === 200 && reply.body.includes('"authEnabled"')) return;
+  if (reply.status !== 200 && reply.status !== 404) throw session.refusal(reply);
+  throw new CommandError(`${reply.origin} is not a Muster. --from names the Nacos, and --server the Muster.`);
+}
+
+async function copyAll(run: Run, chosen: string | undefined, report: Report): Promise<string[]> {
+  const listed = (await run.from.reader.namespaces()).map(({ id }) => id);
+  const namespaces = [...new Set(chosen?.split(",").map((id) => id.trim()) ?? listed)];
+  if (namespaces.includes(""))
+    throw new CommandError("--namespace holds an empty id. The default namespace is public.");
+  for (const id of namespaces.filter((one) => !listed.includes(one))) {
+    const { reader } = run.from;
+    const isId = configNames.tenant.safeParse(id).success;
+    if (isId && (await reader.configKeys(id)).length + (await reader.serviceKeys(id)).length > 0) continue;
+    throw new CommandError(
+      `Nacos has nothing in a namespace ${id}. Its namespaces' ids are: ${listed.join(", ")}.`,
+      EXIT.notFound,
+    );
+  }
+  for (const namespace of namespaces) await copyNamespace(run, namespace, report);
+  return namespaces;
+}
+
+async function migrate(flags: Flags): Promise<void> {
+  const [from, to] = [await readTarget(flags, "from"), await readTarget(flags)];
+  const [source] = from.urls as [URL];
+  if (from.urls.some(({ href }) => to.urls.some((url) => url.href === href))) {
+    throw new CommandError(`--from and --server are both ${source.origin}. Name the Muster with --server.`);
+  }
+  const { dryRun = false, overwrite = false, pageSize } = flags;
+  const [nacos, muster] = [openSession(from), openSession(to)];
+  const report = emptyReport();
+
+  const result = await withProgress("Connecting", async (progress) => {
+    await checkIsMuster(muster);
+    const version = flags.fromVersion ?? (await detectVersion(nacos));
+    note(`Reading ${source.origin} as Nacos ${version}.x.`);
+    const run: Run = {
+      from: { label: "Nacos", target: from, reader: createReader(nacos, version, pageSize) },
+      // Only the older routes show every field of a config.
+      to: { label: "Muster", target: to, reader: createReader(muster, "2", pageSize) },
+      source,
+      muster,
+      dryRun,
+      overwrite,
+      progress,
+    };
+    return { from: source.origin, version, namespaces: await copyAll(run, flags.namespace, report) };
+  }).catch((error) => {
+    if (!dryRun && report.changes.length > 0)
+      note(`Stopped after copying ${plural(report.changes.length, "item")}. Run it again to go on.`);
+    throw error;
+  });
+
+  if (remainingOf(report, dryRun).length > 0) process.exitCode = EXIT.negative;
+  printResult(flags, { ...result, dryRun, ...report, neverCopied: NEVER_COPIED }, () => formatReport(report, dryRun));
+}

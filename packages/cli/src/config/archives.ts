@@ -1,0 +1,98 @@
+// `muster config export` and `import`, in the zip format of Nacos's console.
+import { writeFile } from "node:fs/promises";
+import { z } from "zod";
+import { CommandError, EXIT, systemReason } from "../errors.ts";
+import { note, oneLine, plural, printRaw, printResult, withProgress } from "../output.ts";
+import { connect } from "../remote/connect.ts";
+import type { RemoteFlags } from "../remote/options.ts";
+import { enveloped } from "./api.ts";
+import { readBytes } from "./files.ts";
+
+const BASE = "/nacos/v3/admin/cs/config";
+const ARCHIVE_BYTES_MAX = 80 * 1024 * 1024;
+/** An import is one transaction of up to 10,000 configs. */
+const IMPORT_WAIT_MS = 120_000;
+const NO_SUCH_NAMESPACE = 22001;
+
+const Keys = z.array(z.object({ group: z.string(), dataId: z.string() })).default([]);
+const Imported = z.object({
+  code: z.number(),
+  message: z.string(),
+  data: z.object({
+    succCount: z.int(),
+    failData: Keys,
+    skipData: Keys,
+    unrecognizedData: z.array(z.object({ itemName: z.string(), reason: z.string() })).default([]),
+  }),
+});
+
+export async function exportArchive(
+  file: string,
+  flags: RemoteFlags & { group?: string; match?: string },
+): Promise<void> {
+  if (file === "-" && (process.stdout.isTTY || flags.json)) {
+    throw new CommandError("An archive cannot go to a terminal, or share the output with --json. Name a file.");
+  }
+  const remote = await connect(flags);
+  const { namespace } = remote;
+  const query = { namespaceId: namespace, groupName: flags.group, dataId: flags.match };
+  const counting = { path: `${BASE}/list`, query: { ...query, pageSize: 1 } };
+  const { totalCount: configs } = await remote.json(counting, enveloped(z.object({ totalCount: z.int() })));
+  // An empty archive in place of last night's backup would go unnoticed.
+  if (configs === 0)
+    throw new CommandError(
+      `There is no such config in the namespace ${namespace}. Nothing was written.`,
+      EXIT.notFound,
+    );
+
+  const { body } = await withProgress(`Exporting ${plural(configs, "config")}`, () =>
+    remote.request({ path: `${BASE}/export`, query }),
+  );
+  const summary = `Exported ${plural(configs, "config")} from ${namespace}`;
+  if (file === "-") {
+    printRaw(body);
+    return note(`${summary}.`);
+  }
+  // Configs hold passwords.
+  await writeFile(file, body, { mode: 0o600 }).catch((error) => {
+    throw new CommandError(`Cannot write ${file}: ${systemReason(error)}.`);
+  });
+  printResult(flags, { namespace, file, configs }, () => `${summary} to ${file}.`);
+}
+
+export async function importArchive(file: string, flags: RemoteFlags & { onConflict: string }): Promise<void> {
+  const remote = await connect(flags);
+  const { namespace } = remote;
+  const bytes = await readBytes(file, ARCHIVE_BYTES_MAX);
+  if (bytes.length === 0) throw new CommandError("The archive is empty.");
+  const body = new FormData();
+  body.set("file", new Blob([bytes]), "configs.zip");
+  const query = { namespaceId: namespace, policy: flags.onConflict };
+  const { code, message, data } = await withProgress("Importing", () =>
+    remote.json({ method: "POST", path: `${BASE}/import`, query, body, waitMs: IMPORT_WAIT_MS }, Imported),
+  );
+
+  const rejected = data.unrecognizedData.map(({ itemName, reason }) => ({ name: itemName, reason }));
+  const rejections = rejected.map(({ name, reason }) => oneLine(`Rejected ${name}: ${reason}`));
+  if (code !== 0)
+    throw new CommandError(
+      [message, ...rejections].join("\n"),
+      code === NO_SUCH_NAMESPACE ? EXIT.notFound : EXIT.failed,
+    );
+  const [clash] = data.failData;
+  if (clash) {
+    const cause = `${namespace}/${clash.group}/${clash.dataId} exists already, so nothing was imported.`;
+    throw new CommandError(`${cause} Pass --on-conflict skip or --on-conflict overwrite.`, EXIT.conflict);
+  }
+  if (rejected.length > 0) process.exitCode = EXIT.negative;
+  printResult(
+    flags,
+    { namespace, imported: data.succCount, skipped: data.skipData, rejected },
+    ({ imported, skipped }) =>
+      [
+        ...skipped.map(({ group, dataId }) => `Skipped ${group}/${dataId}: it exists already.`),
+        ...rejections,
+        `Imported ${plural(imported, "config")} into ${namespace}.`,
+      ].join("\n"),
+  );
+}

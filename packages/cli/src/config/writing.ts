@@ -1,0 +1,104 @@
+// `muster config put`, `delete` and `rollback`.
+import { isDeepStrictEqual } from "node:util";
+import { configNames } from "@muster/protocol";
+import { z } from "zod";
+import { CommandError, EXIT, quote } from "../errors.ts";
+import { note, printResult } from "../output.ts";
+import type { Session } from "../remote/session.ts";
+import {
+  type Config,
+  type ConfigKey,
+  EXPECT_ABSENT,
+  enveloped,
+  findConfig,
+  getConfig,
+  nameOf,
+  publishConfig,
+  readHistoryEntry,
+  splitTags,
+  v3Key,
+} from "./api.ts";
+import { md5Of, readContent } from "./files.ts";
+import { type ConfigFlags, openConfig, previousEntryId } from "./reading.ts";
+
+export interface PutFlags extends ConfigFlags {
+  type?: configNames.ConfigType;
+  description?: string;
+  tags?: string;
+  app?: string;
+  ifMd5?: string;
+  ifAbsent?: boolean;
+}
+
+/** An unset shell variable must not turn the check off. */
+export function parseMd5(text: string): string {
+  if (/^[\da-f]{32}$/i.test(text.trim())) return text.trim().toLowerCase();
+  throw new CommandError(`Invalid --if-md5 ${quote(text)}: use the 32 digits that \`muster config get --json\` shows.`);
+}
+
+function checkExpected(key: ConfigKey, before: Config | undefined, { ifMd5, ifAbsent }: PutFlags): void {
+  const conflict = (cause: string) => new CommandError(`${nameOf(key)} ${cause} Nothing was written.`, EXIT.conflict);
+  if (ifAbsent && before) throw conflict("exists already.");
+  if (ifMd5 && !before) throw conflict("does not exist.");
+  if (ifMd5 && before?.md5 !== ifMd5) throw conflict(`has changed: its MD5 is ${before?.md5}, not ${ifMd5}.`);
+}
+
+/** SDKs can use a namespace that nobody created, so a mistyped one is no error. */
+async function warnOfUnknownNamespace(session: Session, namespaceId: string): Promise<void> {
+  const request = { path: "/nacos/v3/admin/core/namespace/check", query: { namespaceId } };
+  if (await session.json(request, enveloped(z.number()))) return;
+  note(`warning: The namespace ${namespaceId} has not been created. --namespace takes an id, not a name.`);
+}
+
+export async function put(dataId: string, file: string, flags: PutFlags): Promise<void> {
+  const { remote, key } = await openConfig(dataId, flags);
+  const content = await readContent(file);
+  if (!/\S/.test(content))
+    throw new CommandError("The content is blank. To remove a config, use `muster config delete`.");
+  const before = await findConfig(remote, key);
+  checkExpected(key, before, flags);
+  if (before?.encryptedDataKey && before.content !== content) {
+    throw new CommandError(`${nameOf(key)} is encrypted. Publish it through an SDK that has the encryption plugin.`);
+  }
+  if (!before) await warnOfUnknownNamespace(remote, key.namespace);
+
+  // A publish replaces the type and the description, so those that no flag names are sent again.
+  const after = {
+    ...before,
+    content,
+    md5: md5Of(content),
+    type: flags.type ?? before?.type ?? configNames.typeOfName(key.dataId),
+    description: flags.description ?? before?.description,
+    tags: flags.tags === undefined ? before?.tags : splitTags(flags.tags),
+    appName: flags.app ?? before?.appName,
+  };
+  if ((before?.tags.length && !after.tags?.length) || (before?.appName && !after.appName?.trim())) {
+    throw new CommandError("As in Nacos, a publish can replace the tags and the app, but not clear them.");
+  }
+  const result = !before ? "created" : isDeepStrictEqual(before, after) ? "unchanged" : "updated";
+  if (result !== "unchanged") await publishConfig(remote, key, after, flags.ifAbsent ? EXPECT_ABSENT : flags.ifMd5);
+  printResult(flags, { ...key, result, md5: after.md5 }, () => `${nameOf(key)} ${result} (MD5 ${after.md5})`);
+}
+
+export async function remove(dataId: string, flags: ConfigFlags): Promise<void> {
+  const { remote, key } = await openConfig(dataId, flags);
+  const { md5 } = await getConfig(remote, key);
+  await remote.request({ method: "DELETE", path: "/nacos/v3/admin/cs/config", query: v3Key(key) });
+  printResult(
+    flags,
+    { ...key, result: "deleted", md5 },
+    () => `${nameOf(key)} deleted. \`muster config rollback\` brings it back.`,
+  );
+}
+
+export async function rollback(dataId: string, id: number | undefined, flags: ConfigFlags): Promise<void> {
+  const { remote, key } = await openConfig(dataId, flags);
+  const historyId = id ?? (await previousEntryId(remote, key));
+  const { md5 } = await readHistoryEntry(remote, key, historyId);
+  await remote.request({ method: "POST", path: "/muster/v1/configs/rollback", body: { ...key, historyId } });
+  printResult(
+    flags,
+    { ...key, result: "restored", historyId, md5 },
+    () => `${nameOf(key)} restored from history entry ${historyId} (MD5 ${md5})`,
+  );
+}

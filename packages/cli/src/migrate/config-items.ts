@@ -1,0 +1,41 @@
+import { configNames, names, PublishOptions } from "@muster/protocol";
+import { z } from "zod";
+import { type Config, type ConfigKey, EXPECT_ABSENT, nameOf, publishConfig, publishFields } from "../config/api.ts";
+import { md5Of } from "../config/files.ts";
+import type { Item } from "./items.ts";
+import type { Namespace } from "./reader.ts";
+
+const { tenant, group, dataId, content, namespaceName, namespaceDesc } = configNames;
+const Publishable = PublishOptions.extend({ namespace: tenant, group, dataId, content });
+const Creatable = z.object({ namespaceId: tenant, namespaceName, namespaceDesc });
+
+/** Muster's own rules, so that a dry run already tells what it would refuse. */
+function problemOf(schema: z.ZodType, params: object): string | undefined {
+  const { error } = schema.safeParse(params);
+  return error && names.describeIssue(error);
+}
+
+export function namespaceItem({ id, name, description }: Namespace): Item {
+  const body = { namespaceId: id, namespaceName: name, namespaceDesc: description };
+  return {
+    kind: "namespace",
+    name: id,
+    fields: { name, description },
+    problem: problemOf(Creatable, body),
+    async write(muster, held) {
+      await muster.request({ method: held ? "PUT" : "POST", path: "/nacos/v3/admin/core/namespace", body });
+    },
+  };
+}
+
+export function configItem(key: ConfigKey, config: Config): Item {
+  const { md5: _, ...details } = config;
+  return {
+    kind: "config",
+    name: nameOf(key),
+    fields: { ...details, tags: config.tags.toSorted(), content: md5Of(config.content) },
+    problem: problemOf(Publishable, { ...key, ...publishFields(config) }),
+    // The condition protects an edit that is made in Muster while this runs.
+    write: (muster, held) => publishConfig(muster, key, config, held ? String(held.fields.content) : EXPECT_ABSENT),
+  };
+}

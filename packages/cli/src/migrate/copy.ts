@@ -1,0 +1,121 @@
+// Copies one namespace, and then compares it.
+import { CommandError, EXIT } from "../errors.ts";
+import type { Progress } from "../output.ts";
+import type { Session } from "../remote/session.ts";
+import { fingerprint, type Item, idOf, judge, KINDS, type Kind } from "./items.ts";
+import { openLedger } from "./ledger.ts";
+import { forEachFew } from "./pool.ts";
+import { type Side, type Snapshot, takeSnapshot, type Warning } from "./snapshot.ts";
+
+export interface Run {
+  from: Side;
+  to: Side;
+  source: URL;
+  muster: Session;
+  dryRun: boolean;
+  overwrite: boolean;
+  progress: Progress;
+}
+
+export interface Change {
+  kind: Kind;
+  name: string;
+  action: "create" | "update" | "overwrite";
+}
+
+export interface Difference extends Warning {
+  state: "new" | "changed" | "conflict" | "refused" | "removed";
+}
+
+export interface Report {
+  changes: Change[];
+  differences: Difference[];
+  warnings: Warning[];
+  counts: Record<Kind, { nacos: number; muster: number; same: number; onlyInMuster: number }>;
+  ephemeralInstances: number;
+}
+
+const ACTIONS: Record<string, Change["action"]> = { new: "create", changed: "update", conflict: "overwrite" };
+
+export function emptyReport(): Report {
+  const counts = Object.fromEntries(KINDS.map((kind) => [kind, { nacos: 0, muster: 0, same: 0, onlyInMuster: 0 }]));
+  return { changes: [], differences: [], warnings: [], counts: counts as Report["counts"], ephemeralInstances: 0 };
+}
+
+function pairUp(from: Snapshot, to: Snapshot, copied: Map<string, string>) {
+  return [...new Set([...from.items.keys(), ...to.items.keys()])].sort().map((id) => {
+    const [source, held] = [from.items.get(id), to.items.get(id)];
+    const { kind, name } = (source ?? held) as Item;
+    return { id, kind, name, source, held, verdict: judge(source, held, copied.get(id)) };
+  });
+}
+
+/** Adds what it did and found to `report`. */
+export async function copyNamespace(run: Run, namespace: string, report: Report): Promise<void> {
+  const { muster, progress, dryRun } = run;
+  const { copied, save } = await openLedger(muster, run.source, namespace);
+  const refusals = new Map<string, string>();
+
+  async function readBoth() {
+    const from = await takeSnapshot(run.from, namespace, progress);
+    const pairs = pairUp(from, await takeSnapshot(run.to, namespace, progress), copied);
+    const present = new Set(pairs.map(({ id }) => id));
+    for (const id of copied.keys()) if (!present.has(id)) copied.delete(id);
+    for (const { id, source, verdict } of pairs) {
+      if (source && verdict.state === "same") copied.set(id, fingerprint(source));
+      if (verdict.state === "ignored") copied.delete(id);
+    }
+    return { from, pairs };
+  }
+
+  let { from, pairs } = await readBoth();
+  const planned = pairs.flatMap(({ source, verdict, ...pair }) => {
+    const action = ACTIONS[verdict.state];
+    return source && action && (action !== "overwrite" || run.overwrite) ? { ...pair, source, action } : [];
+  });
+
+  let begun = 0;
+  async function write({ id, kind, name, source, held, action }: (typeof planned)[number]): Promise<void> {
+    progress(`${namespace}: copying, ${begun++} of ${planned.length}`);
+    try {
+      if (!dryRun) {
+        await source.write(muster, held, action === "overwrite");
+        copied.set(id, fingerprint(source));
+      }
+      report.changes.push({ kind, name, action });
+    } catch (error) {
+      if (!(error instanceof CommandError) || error.exitCode === EXIT.unavailable || error.exitCode === EXIT.forbidden)
+        throw error;
+      // A lost race with an editor shows as a conflict below.
+      if (error.exitCode !== EXIT.conflict) refusals.set(id, error.message);
+    }
+  }
+
+  try {
+    for (const kind of KINDS)
+      await forEachFew(
+        planned.filter((one) => one.kind === kind),
+        write,
+      );
+    if (!dryRun && planned.length > 0) ({ from, pairs } = await readBoth());
+  } catch (error) {
+    // What was copied is recorded if it can be. If not, the next run finds it equal, and records it then.
+    await save().catch(() => {});
+    throw error;
+  }
+  if (!dryRun) await save();
+
+  report.warnings = report.warnings.concat(from.warnings.sort((a, b) => (idOf(a) < idOf(b) ? -1 : 1)));
+  report.ephemeralInstances += from.ephemeralInstances;
+  for (const { id, kind, name, source, held, verdict } of pairs) {
+    if (verdict.state === "ignored") continue;
+    const counts = report.counts[kind];
+    if (source && verdict.state !== "only-in-muster") counts.nacos++;
+    if (held && (!held.isDefault || copied.has(id))) counts.muster++;
+    if (verdict.state === "same") counts.same++;
+    if (verdict.state === "only-in-muster") counts.onlyInMuster++;
+    const refusal = refusals.get(id);
+    if ("detail" in verdict)
+      report.differences.push({ kind, name, ...(refusal ? { state: "refused", detail: refusal } : verdict) });
+  }
+}

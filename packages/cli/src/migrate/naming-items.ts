@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Session } from "../remote/session.ts";
+import type { Params, Request } from "../remote/transport.ts";
+import type { Item } from "./items.ts";
+import { type Instance, type Service, type ServiceKey, serviceParams } from "./reader.ts";
+
+const BASE = "/nacos/v3/admin/ns";
+const SERVICE_EXISTS = /"code":21007\b/;
+const CHECKERS = ["TCP", "HTTP", "NONE"];
+const DEFAULT_SERVICE = { protectThreshold: 0, metadata: {} };
+const DEFAULT_CLUSTER = { healthChecker: { type: "TCP" }, checkPort: 80, useInstancePort4Check: true, metadata: {} };
+
+export const serviceLabel = ({ namespace, group, name }: ServiceKey) => `${namespace}/${group}/${name}`;
+export const instanceLabel = (key: ServiceKey, { clusterName, ip, port }: Instance) =>
+  `${serviceLabel(key)} ${ip.includes(":") && !ip.startsWith("[") ? `[${ip}]` : ip}:${port} (${clusterName})`;
+
+/** A service's settings, those of its clusters, and its persistent instances. `isEphemeral` is asked only to create it. */
+export function namingItems(
+  key: ServiceKey,
+  service: Service,
+  instances: Instance[],
+  isEphemeral: () => Promise<boolean>,
+): Item[] {
+  function requestOf(method: Request["method"], path: string, fields: object): Request {
+    const encoded = Object.entries(fields).map(([name, value]) => [
+      name,
+      typeof value === "object" ? JSON.stringify(value) : value,
+    ]);
+    const params: Params = { ...serviceParams(key), ...Object.fromEntries(encoded) };
+    return { method, path: BASE + path, [method === "DELETE" ? "query" : "body"]: params };
+  }
+
+  /** Tells whether it was missing. */
+  async function create(muster: Session, fields: object): Promise<boolean> {
+    // Its instances may move here days from now.
+    const kind = { ephemeral: await isEphemeral(), keepWhenEmpty: true };
+    const reply = await muster.send(requestOf("POST", "/service", { ...fields, ...kind }));
+    if (reply.status !== 200 && !SERVICE_EXISTS.test(reply.body.toString())) throw muster.refusal(reply);
+    return reply.status === 200;
+  }
+
+  function serviceItem(): Item {
+    const fields = { protectThreshold: service.protectThreshold, metadata: service.metadata };
+    return {
+      kind: "service",
+      name: serviceLabel(key),
+      fields,
+      isDefault: isDeepStrictEqual(fields, DEFAULT_SERVICE),
+      async write(muster) {
+        if (!(await create(muster, fields))) await muster.request(requestOf("PUT", "/service", fields));
+      },
+    };
+  }
+
+  function clusterItem(cluster: Service["clusters"][number]): Item {
+    const { clusterName, healthChecker, healthyCheckPort, useInstancePortForCheck, metadata } = cluster;
+    const fields = {
+      healthChecker,
+      checkPort: healthyCheckPort,
+      useInstancePort4Check: useInstancePortForCheck,
+      metadata,
+    };
+    return {
+      kind: "cluster",
+      name: `${serviceLabel(key)} (${clusterName})`,
+      fields,
+      isDefault: isDeepStrictEqual(fields, DEFAULT_CLUSTER),
+      problem: CHECKERS.includes(healthChecker.type)
+        ? undefined
+        : `Muster has no ${healthChecker.type} health check, and checks these instances by TCP.`,
+      async write(muster) {
+        await create(muster, DEFAULT_SERVICE);
+        await muster.request(requestOf("PUT", "/cluster", { clusterName, ...fields }));
+      },
+    };
+  }
+
+  function instanceItem(instance: Instance): Item {
+    const { weight, enabled, metadata, healthy, clusterName } = instance;
+    const cluster = service.clusters.find((one) => one.clusterName === clusterName);
+    return {
+      kind: "instance",
+      name: instanceLabel(key, instance),
+      // Where a check runs, each side finds the health out for itself.
+      fields: { weight, enabled, metadata, healthy: cluster?.healthChecker.type === "NONE" ? healthy : undefined },
+      async write(muster, held, edited) {
+        // An operator's override outranks a registration, and ends only with a deregistration.
+        if (held && edited) await muster.request(requestOf("DELETE", "/instance", instance));
+        await muster.request(requestOf("POST", "/instance", instance));
+      },
+    };
+  }
+
+  return [
+    serviceItem(),
+    ...service.clusters.map(clusterItem),
+    ...instances.filter(({ ephemeral }) => !ephemeral).map(instanceItem),
+  ];
+}

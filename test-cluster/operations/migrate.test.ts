@@ -1,0 +1,283 @@
+// A second Muster stands in for Nacos, behind a proxy that leaves it the routes and habits of one version.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { connect, createServer as createTcpServer } from "node:net";
+import { pipeline } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { accountsAt } from "../harness/accounts.ts";
+import { startCluster } from "../harness/cluster.ts";
+import { runMuster } from "../harness/command.ts";
+import { reservePorts } from "../harness/ports.ts";
+import { AWKWARD } from "./awkward-contents.ts";
+
+async function startSide(password) {
+  const cluster = await startCluster({ size: 1, args: ["--auth", "on", "--admin-password", password] });
+  afterAll(cluster.stop);
+  const [node] = cluster.nodes;
+  const accessToken = await accountsAt(node).login({ username: "nacos", password });
+  async function call(method, path, params) {
+    const form = new URLSearchParams({ accessToken, ...params });
+    const inBody = method === "POST" || method === "PUT";
+    const response = await fetch(`${node.url}/nacos${path}${inBody ? "" : `?${form}`}`, {
+      method,
+      body: inBody ? form : undefined,
+    });
+    const text = await response.text();
+    expect(response.status, text).toBe(200);
+    return /^[{[]/.test(text) ? JSON.parse(text) : text;
+  }
+  const configKey = (tenant, dataId) => ({ tenant, group: "G", dataId });
+  return {
+    node,
+    password,
+    call,
+    publish: (tenant, dataId, content, more = {}) =>
+      call("POST", "/v1/cs/configs", { ...configKey(tenant, dataId), content, ...more }),
+    remove: (tenant, dataId) => call("DELETE", "/v1/cs/configs", configKey(tenant, dataId)),
+    config: (tenant, dataId) => call("GET", "/v1/cs/configs", { ...configKey(tenant, dataId), show: "all" }),
+    naming: (method, path, namespaceId, more = {}) =>
+      call(method, `/v3/admin/ns${path}`, { namespaceId, groupName: "G", serviceName: "db", ...more }),
+  };
+}
+
+const [nacos, muster] = [await startSide("from-secret"), await startSide("to-secret")];
+/** Health checks go to a port that this test holds. */
+const unused = await reservePorts();
+afterAll(unused.release);
+
+async function asNacos(version, { rewrite = (_url, body) => body, port = 0 } = {}) {
+  const seen = [];
+  const server = createServer(async (request, response) => {
+    const { method, url, headers } = request;
+    seen.push(`${method} ${url}`);
+    if (!(version === "3" ? /^\/nacos\/v3\// : /^\/nacos\/v[12]\//).test(url))
+      return response.writeHead(version === "3" ? 410 : 404).end();
+    const { host: _, ...passed } = headers;
+    const answer = await fetch(nacos.node.url + url, {
+      method,
+      headers: passed,
+      body: method === "GET" ? undefined : await buffer(request),
+    });
+    response.writeHead(answer.status).end(await rewrite(url, await answer.text()));
+  }).listen(port, "127.0.0.1");
+  onTestFinished(() => void server.close().closeAllConnections());
+  await once(server, "listening");
+  const address = `127.0.0.1:${server.address().port}`;
+  const env = {
+    MUSTER_SERVER: muster.node.address,
+    MUSTER_PASSWORD: muster.password,
+    MUSTER_FROM_PASSWORD: nacos.password,
+  };
+  return {
+    seen,
+    address,
+    migrate: (...args) => runMuster(["migrate", "--from", address, "--page-size", "2", ...args], { env }),
+  };
+}
+
+const summary = (list) => list.map((one) => `${one.action ?? one.state} ${one.name}`).sort();
+const instanceAt = (last, more = {}) => ({
+  ip: `127.0.0.${last}`,
+  port: unused.port,
+  ephemeral: false,
+  clusterName: "a",
+  ...more,
+});
+
+describe.each(["2", "3"])("from Nacos %s.x", (version) => {
+  test("everything arrives, page by page, and a second run writes nothing", async () => {
+    const ns = `all-${version}`;
+    await nacos.call("POST", "/v1/console/namespaces", {
+      customNamespaceId: ns,
+      namespaceName: `生产 ${version}`,
+      namespaceDesc: "live",
+    });
+    for (const [dataId, content] of Object.entries(AWKWARD)) await nacos.publish(ns, dataId, content);
+    const details = { type: "yaml", desc: "描述", appName: "shop", encryptedDataKey: "S0VZ" };
+    await nacos.publish(ns, "cipher-aes-a", "AAAA", { ...details, config_tags: "b,a" });
+    await nacos.publish(ns, "crlf", "beta", { betaIps: "127.0.0.1" });
+    await nacos.publish("", `default-${version}`, "x");
+    await nacos.naming("POST", "/service", ns, { protectThreshold: 0.3, metadata: '{"owner":"团队"}' });
+    for (const serviceName of ["e1", "e2"])
+      await nacos.naming("POST", "/service", ns, { serviceName, ephemeral: true, protectThreshold: 0.5 });
+    await nacos.naming(
+      "POST",
+      "/instance",
+      ns,
+      instanceAt(1, {
+        serviceName: "e1",
+        ephemeral: true,
+        enabled: false,
+        metadata: "preserved.ip.delete.timeout=600000",
+      }),
+    );
+    const checks = {
+      a: { type: "NONE" },
+      b: { type: "HTTP", path: "/up", headers: "X-A:1", expectedResponseCode: 204 },
+    };
+    for (const [clusterName, checker] of Object.entries(checks)) {
+      const cluster = {
+        clusterName,
+        healthChecker: JSON.stringify(checker),
+        checkPort: unused.port,
+        useInstancePort4Check: false,
+        metadata: '{"z":"1"}',
+      };
+      await nacos.naming("PUT", "/cluster", ns, cluster);
+    }
+    for (let last = 1; last <= 21; last++)
+      await nacos.naming(
+        "POST",
+        "/instance",
+        ns,
+        instanceAt(last, {
+          weight: last / 2,
+          enabled: last !== 2,
+          healthy: last !== 3,
+          metadata: '{"__proto__":"值"}',
+        }),
+      );
+
+    const { migrate, seen } = await asNacos(version);
+    const dry = await migrate("--dry-run");
+    expect(dry).toMatchObject({ status: 0, stdout: expect.stringContaining(`create config ${ns}/G/large`) });
+    expect(await muster.config(ns, "bom")).toBe("");
+    expect(dry.stdout).toMatch(/Never copied:.*users, roles and permissions/s);
+
+    const { status, json } = await migrate("--json");
+    expect(json()).toMatchObject({ version, differences: [] });
+    expect(status).toBe(0);
+    expect(json().warnings.filter(({ name }) => name.startsWith(ns))).toMatchObject([
+      { detail: expect.stringContaining("beta") },
+      { detail: expect.stringContaining("disabled") },
+    ]);
+    for (const [dataId, content] of Object.entries(AWKWARD))
+      expect((await muster.config(ns, dataId)).content === content, dataId).toBe(true);
+    expect(await muster.config(ns, "cipher-aes-a")).toMatchObject({ ...details, configTags: "b,a" });
+    expect((await muster.config("", `default-${version}`)).content).toBe("x");
+    for (const ask of [
+      (side) => side.call("GET", "/v3/admin/core/namespace", { namespaceId: ns }),
+      (side) => side.naming("GET", "/service", ns),
+      (side) => side.naming("GET", "/service", ns, { serviceName: "e2" }),
+      async (side) => (await side.naming("GET", "/instance/list", ns)).data.map((one) => JSON.stringify(one)).sort(),
+    ])
+      expect(await ask(muster)).toEqual(await ask(nacos));
+    expect((await muster.naming("GET", "/instance/list", ns, { serviceName: "e1" })).data).toEqual([]);
+
+    expect((await migrate("--json", "-n", ns)).json().changes).toEqual([]);
+    expect(seen.some((line) => line.includes("pageNo=4"))).toBe(true);
+    expect(seen.filter((line) => !line.startsWith("GET ") && !line.endsWith("/login"))).toEqual([]);
+  });
+});
+
+test("a later run follows Nacos, keeps what was done in Muster, and deletes nothing", async () => {
+  const ns = "later";
+  for (const dataId of ["theirs", "both", "ours", "deleted-here", "deleted-there", "own"])
+    await nacos.publish(ns, dataId, "1");
+  await muster.publish(ns, "own", "mine");
+  await muster.publish(ns, "extra", "mine");
+  for (const last of [1, 2]) await nacos.naming("POST", "/instance", ns, instanceAt(last));
+  const { migrate } = await asNacos("2");
+  expect(await migrate("-n", ns)).toMatchObject({
+    status: 2,
+    stdout: expect.stringContaining("later/G/own: Muster has its own version: content"),
+  });
+
+  for (const dataId of ["theirs", "both"]) await nacos.publish(ns, dataId, "2");
+  for (const dataId of ["ours", "both"]) await muster.publish(ns, dataId, "mine");
+  await muster.remove(ns, "deleted-here");
+  await nacos.remove(ns, "deleted-there");
+  await nacos.naming("PUT", "/instance", ns, instanceAt(1, { weight: 5 }));
+  await muster.naming("PUT", "/instance", ns, instanceAt(2, { enabled: false }));
+  const instance = (last) => `later/G/db 127.0.0.${last}:${unused.port} (a)`;
+  const second = (await migrate("-n", ns, "--json")).json();
+  expect(summary(second.changes)).toEqual([`update ${instance(1)}`, "update later/G/theirs"]);
+  const conflicts = ["later/G/both", instance(2), "later/G/deleted-here", "later/G/ours", "later/G/own"];
+  expect(summary(second.differences)).toEqual([
+    ...conflicts.map((name) => `conflict ${name}`),
+    "removed later/G/deleted-there",
+  ]);
+  const contents = () =>
+    Promise.all(
+      ["theirs", "both", "deleted-here", "deleted-there", "extra"].map(
+        async (id) => (await muster.config(ns, id)).content,
+      ),
+    );
+  expect(await contents()).toEqual(["2", "mine", undefined, "1", "mine"]);
+
+  const third = (await migrate("-n", ns, "--json", "--overwrite")).json();
+  expect(summary(third.differences)).toEqual(["removed later/G/deleted-there"]);
+  expect(await contents()).toEqual(["2", "2", "1", "1", "mine"]);
+});
+
+test("an edit in Muster between its reading and the write survives", async () => {
+  const ns = "race";
+  await nacos.publish(ns, "a", "1");
+  const { address } = await asNacos("2");
+  // This proxy is in front of Muster, and lets an editor in just before each publish.
+  const server = createServer(async (request, response) => {
+    const {
+      method,
+      url,
+      headers: { host: _, ...headers },
+    } = request;
+    const body = method === "GET" ? undefined : await buffer(request);
+    if (body?.includes("dataId=a&")) await muster.publish(ns, "a", "mine");
+    const answer = await fetch(muster.node.url + url, { method, headers, body });
+    response.writeHead(answer.status).end(await answer.text());
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close().closeAllConnections());
+  await once(server, "listening");
+  const logins = ["--password", muster.password, "--from-password", nacos.password];
+  const { json } = await runMuster([
+    "migrate",
+    "--from",
+    address,
+    "--server",
+    `127.0.0.1:${server.address().port}`,
+    "-n",
+    ns,
+    "--json",
+    ...logins,
+  ]);
+  expect(summary(json().differences)).toEqual(["conflict race/G/a"]);
+  expect((await muster.config(ns, "a")).content).toBe("mine");
+});
+
+test("what Muster cannot take is named in a dry run, and a decrypted config is never copied", async () => {
+  const ns = "refused";
+  for (const dataId of ["fine", "long"]) await nacos.publish(ns, dataId, "1", { desc: `${dataId}-desc` });
+  await nacos.publish(ns, "cipher-aes-b", "CIPHERTEXT", { encryptedDataKey: "S0VZ" });
+  const rewrite = (_url, body) => body.replace("long-desc", "x".repeat(200)).replace("CIPHERTEXT", "plaintext");
+  // Nothing listens on this proxy's gRPC port.
+  const { migrate } = await asNacos("3", { rewrite, port: unused.port });
+  const { status, json } = await migrate("-n", ns, "--json", "--dry-run", "--request-timeout", "2");
+  expect(summary(json().differences)).toEqual([
+    "new refused/G/fine",
+    "refused refused/G/cipher-aes-b",
+    "refused refused/G/long",
+  ]);
+  expect(status).toBe(2);
+
+  const forward = createTcpServer((socket) =>
+    pipeline(socket, connect(nacos.node.grpcPort, "127.0.0.1"), socket, () => {}),
+  );
+  onTestFinished(() => void forward.close());
+  await once(forward.listen(unused.grpcPort, "127.0.0.1"), "listening");
+  expect(summary((await migrate("-n", ns, "--json")).json().differences)).toEqual(["refused refused/G/long"]);
+  expect(await muster.config(ns, "cipher-aes-b")).toMatchObject({ content: "CIPHERTEXT", encryptedDataKey: "S0VZ" });
+});
+
+test("mistakes in the addresses and logins stop it before it writes", async () => {
+  const { address, migrate } = await asNacos("2");
+  const refusal = (status, cause) => ({ status, stdout: "", stderr: expect.stringMatching(cause) });
+  expect(await runMuster(["migrate", "--from", muster.node.address, "--server", address])).toMatchObject(
+    refusal(1, /is not a Muster/),
+  );
+  expect(await runMuster(["migrate", "--from", address, "--server", muster.node.address])).toMatchObject(
+    refusal(5, /--from-password/),
+  );
+  expect(await migrate("--server", address)).toMatchObject(refusal(1, /are both/));
+  expect(await migrate("-n", "生产")).toMatchObject(refusal(3, /ids are: public/));
+});
