@@ -66,9 +66,7 @@ test("a connection's instance is registered, changed, replaced, deregistered and
 
   const answer = await muster(service);
   expect(answer.status).toBe(0);
-  expect(lastLine(answer)).toMatch(
-    `Nothing is registered for ${service}: 127.0.0.2:${first.port} of ${service} lost its connection at 2`,
-  );
+  expect(lastLine(answer)).toMatch(`127.0.0.2:${first.port} of ${service} lost its connection at 2`);
 });
 
 test("a batch tells only of the instances that differ", async ({ service, connect }) => {
@@ -106,7 +104,7 @@ test("an override names its user on every route, and its end shows", async ({ se
   await api(nodes[0], "PUT", "/v1/ns/instance/metadata/batch", { ...params, metadata: "zone=b" });
   await ask(nodes[0], "changeInstance", { ...params, service, enabled: false });
   await eventually(async () => expect((await explain(service)).instances).toMatchObject([{ enabled: false }]));
-  expect(lastLine(await muster(service))).toMatch("is registered but disabled: alice at 127.0.0.1 disabled it at");
+  expect(lastLine(await muster(service))).toMatch("was disabled by alice at 127.0.0.1 at");
   await client.deregister(service, instance);
   const by = "alice at 127.0.0.1";
   await expectEvents(service, [

@@ -74,6 +74,8 @@ test("an override ends once its instance has been absent for 60 s with no member
   expect(overrideCount()).toBe(1);
   await advance(25_000);
   expect(overrideCount()).toBe(0);
+  const ended = world.hosts.flatMap(({ node }) => node.timeline.entries()).filter(({ kind }) => kind === "enabled");
+  expect(ended).toMatchObject([{ note: "The operator's override has ended after a minute without the instance." }]);
 });
 
 test("a service's settings end once it has been empty for 60 s", async () => {

@@ -2,6 +2,8 @@
 import { instanceAt, limits } from "@muster/core";
 import { describe, expect, test } from "vitest";
 import { localEvents, mergeEvents } from "../../packages/server/src/explain/events.ts";
+import { createRefusals } from "../../packages/server/src/explain/refusals.ts";
+import { createPollers } from "../../packages/server/src/naming/pollers.ts";
 import { cluster, KINDS, ORDERS, times } from "./scenario.ts";
 import { service, type World } from "./world.ts";
 
@@ -121,6 +123,38 @@ test.each([
     world.advance(30_000);
     expect(kindsOf(world)).toEqual(kinds);
   });
+});
+
+test("a storm of refusals from one ip is not even read, and leaves room for another's", () => {
+  const { world, a } = cluster(1);
+  const refusals = createRefusals(a.node);
+  let reads = 0;
+  const refuse = (ip) =>
+    refusals.record({ user: "", ip }, "No.", () => {
+      reads++;
+      return { action: "Registration", namespace: null, group: "", service: "orders", instances: [7] };
+    });
+  times(10_000, () => refuse("127.0.0.8"));
+  refuse("127.0.0.9");
+  world.advance(1_000);
+  refuse("127.0.0.8");
+  expect(reads).toBe(52);
+  expect(eventsOf(world)).toMatchObject([
+    { ip: "127.0.0.9", detail: "Registration refused: No." },
+    { ip: "127.0.0.8", detail: "Registration refused: No. (51 times)" },
+  ]);
+});
+
+test("a polling subscriber is forgotten 30 s after its last poll", () => {
+  const { world, a } = cluster(1);
+  const pollers = createPollers(a.node.clock);
+  times(3, () => {
+    pollers.polled(ORDERS, "", { sourceIp: "127.0.0.8", agent: "curl", app: "" });
+    world.advance(29_000);
+    expect(pollers.of(ORDERS)).toMatchObject([{ ip: "127.0.0.8", agent: "curl" }]);
+  });
+  world.advance(6_000);
+  expect(pollers.of(ORDERS)).toEqual([]);
 });
 
 describe("the ring", () => {

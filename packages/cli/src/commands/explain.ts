@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { EXIT } from "../errors.ts";
 import { conclude } from "../explain/conclusion.ts";
 import { addressOf, nameOf, subscriberTable } from "../explain/words.ts";
-import { type Cell, formatTable, formatTime, oneLine, plural, printResult } from "../output.ts";
+import { formatTable, formatTime, oneLine, plural, printResult } from "../output.ts";
 import { connect } from "../remote/connect.ts";
 import { type RemoteFlags, remoteCommand, wholeNumber } from "../remote/options.ts";
 
@@ -25,23 +25,19 @@ const DIFFERENCES = {
   port: "this ip on another port",
 };
 
-/** The service and the cluster get a column only where they tell rows apart. */
-function placedTable<Row extends Placed>(
-  rows: Row[],
-  headings: string[],
-  cells: (row: Row) => Cell[],
-  showService: boolean,
-) {
+/** The service and the cluster get a column only where they tell something. */
+function placeColumns(subject: string, rows: Placed[]) {
+  const showService = rows.some(({ group, service }) => subject !== service && subject !== `${group}@@${service}`);
   const showCluster = rows.some(({ cluster }) => cluster !== "DEFAULT");
-  const place = <Text>(service: Text, address: Text, cluster: Text) => [
+  const shown = (service: string, address: string, cluster: string) => [
     ...(showService ? [service] : []),
     address,
     ...(showCluster ? [cluster] : []),
   ];
-  return formatTable(
-    [...place("SERVICE", "INSTANCE", "CLUSTER"), ...headings],
-    rows.map((row) => [...place(nameOf(row), addressOf(row), row.cluster), ...cells(row)]),
-  );
+  return {
+    headings: shown("SERVICE", "INSTANCE", "CLUSTER"),
+    cells: (row: Placed) => shown(nameOf(row), addressOf(row), row.cluster),
+  };
 }
 
 function subscriberSection({ subscribers }: Explanation): string {
@@ -58,26 +54,17 @@ function subscriberSection({ subscribers }: Explanation): string {
 
 function report(subject: string, explanation: Explanation): string {
   const { events, instances, nearMisses, truncated } = explanation;
-  const showService = [...events, ...instances].some(
-    ({ group, service }) => subject !== service && subject !== `${group}@@${service}`,
+  const place = placeColumns(subject, [...events, ...instances]);
+  const timeline = formatTable(
+    ["TIME", ...place.headings, "EVENT", "NODE", "BY", "DETAIL"],
+    events.map((one) => [formatTime(one.atMs), ...place.cells(one), one.kind, one.member, one.by, one.detail]),
   );
-  const timeline = placedTable(
-    events,
-    ["TIME", "EVENT", "NODE", "BY", "DETAIL"],
-    ({ atMs, kind, member, by, detail }) => [formatTime(atMs), kind, member, by, detail],
-    showService,
-  );
-  const registered = placedTable(
-    instances,
-    ["HEALTHY", "ENABLED", "WEIGHT", "KIND", "NODE"],
-    ({ healthy, enabled, weight, kind, orphan, owner }) => [
-      healthy,
-      enabled,
-      weight,
-      orphan ? `${kind}, orphaned` : kind,
-      owner,
-    ],
-    showService,
+  const registered = formatTable(
+    [...place.headings, "HEALTHY", "ENABLED", "WEIGHT", "KIND", "NODE"],
+    instances.map((one) => {
+      const kind = one.orphan ? `${one.kind}, orphaned` : one.kind;
+      return [...place.cells(one), one.healthy, one.enabled, one.weight, kind, one.owner];
+    }),
   );
   const near = formatTable(
     ["SERVICE", "HAS", "INSTANCES"],
@@ -87,7 +74,7 @@ function report(subject: string, explanation: Explanation): string {
     events.length > 0 &&
       `Timeline${truncated ? `: the last ${plural(events.length, "event")} (see --limit)` : ""}\n${timeline}`,
     instances.length > 0 && `Registered now\n${registered}`,
-    subscriberSection(explanation),
+    (instances.length > 0 || explanation.subscribers.length > 0) && subscriberSection(explanation),
     nearMisses.length > 0 && `Near misses\n${near}`,
     oneLine(conclude(subject, explanation)),
   ];

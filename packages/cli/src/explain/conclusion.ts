@@ -25,11 +25,10 @@ const isUsable = ({ enabled, healthy, weight }: Instance) => enabled && healthy 
 function troubleOf(instance: Instance, events: Event[]): string | undefined {
   const last = (...kinds: Event["kind"][]) =>
     events.findLast((event) => kinds.includes(event.kind) && placeOf(event) === placeOf(instance));
-  const since = (event: Event | undefined, kind: Event["kind"]) =>
-    event?.kind === kind ? `: ${event.by} disabled it ${when(event)}` : ".";
   if (!instance.enabled) {
-    const undo = instance.overridden ? " If an operator disabled it, `muster drain --undo` ends that." : "";
-    return `${who(instance)} is registered but disabled${since(last("disabled", "enabled"), "disabled")}${undo}`;
+    const event = last("disabled", "enabled");
+    const cause = event?.kind === "disabled" ? `was disabled by ${event.by} ${when(event)}` : "is disabled.";
+    return `${who(instance)} ${cause}${instance.overridden ? " See `muster drain --undo`." : ""}`;
   }
   const state = !instance.healthy ? "unhealthy" : instance.orphan ? "orphaned" : undefined;
   if (!state) return instance.weight === 0 ? `${who(instance)} is registered, but with weight 0.` : undefined;
@@ -54,11 +53,10 @@ function finding(subject: string, explanation: Explanation): (string | undefined
   const { instances, events } = explanation;
   const absence = lastAbsence(explanation);
   if (instances.length === 0) {
-    const unknown = events.length === 0 ? "the timeline has nothing on it" : "the timeline does not say why";
-    return [
-      `Nothing is registered for ${subject}${absence ? `: ${absence}` : `, and ${unknown}.`}`,
-      suggestion(explanation),
-    ];
+    const unknown = events.length === 0 ? "has nothing on it" : "does not say why";
+    return absence
+      ? [absence]
+      : [`${subject} is not registered, and the timeline ${unknown}.`, suggestion(explanation)];
   }
   const troubled = instances.find((one) => !isUsable(one)) ?? instances.find((one) => one.orphan);
   const usable = instances.filter(isUsable).length;

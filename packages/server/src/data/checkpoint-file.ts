@@ -39,7 +39,8 @@ const Entry = z.object({
 const Slice = z.object({
   records: z.array(z.object({ boot: z.number(), changed: Records, deleted: ClientIds })),
   owners: z.array(Owner).optional(),
-  timeline: z.array(Entry).optional(),
+  // Entries that this version cannot read must not cost the records.
+  timeline: z.array(Entry).catch([]),
 });
 
 const pathIn = (folder: string) => join(folder, "checkpoint");

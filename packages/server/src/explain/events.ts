@@ -76,7 +76,7 @@ function tellGone(instance: Instance, successor: Instance | undefined): Told {
   const detail =
     hostAndPort(successor) === hostAndPort(instance)
       ? `It has moved to cluster ${successor.cluster}.`
-      : `The same connection registered ${hostAndPort(successor)}. A connection holds one instance or one batch of a service.`;
+      : `The same connection registered ${hostAndPort(successor)} in its place.`;
   return { instance, kind: "replaced", detail };
 }
 
