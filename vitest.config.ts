@@ -1,12 +1,12 @@
 import { defineConfig } from "vitest/config";
 
 /** A suite that drives real node processes, and so needs a fresh build first. */
-const onProcesses = (name: string, testTimeout: number, fileParallelism: boolean) => ({
+const onProcesses = (name: string, testTimeout: number, fileParallelism: boolean, ...moreSetUp: string[]) => ({
   test: {
     name,
     include: [`test-cluster/${name}/**/*.test.ts`],
     exclude: ["**/node_modules/**"],
-    globalSetup: "test-cluster/harness/build.ts",
+    globalSetup: ["test-cluster/harness/build.ts", ...moreSetUp],
     testTimeout,
     hookTimeout: testTimeout,
     fileParallelism,
@@ -22,6 +22,7 @@ export default defineConfig({
       onProcesses("e2e", 60_000, true),
       onProcesses("security", 120_000, true),
       onProcesses("operations", 120_000, true),
+      onProcesses("console", 120_000, false, "test-cluster/console/build.ts"),
       onProcesses("sdk", 90_000, true),
       onProcesses("databases", 120_000, false),
       onProcesses("dubbo", 600_000, false),

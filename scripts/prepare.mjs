@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 
 if (existsSync(new URL("../node_modules/esbuild", import.meta.url))) {
   await import("./build.mjs");
+  await import("./build-console.mjs");
   const { buildLibraries } = await import("./libraries.mjs");
   await buildLibraries(".", ["client", "dubbo"]);
 } else {

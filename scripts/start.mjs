@@ -4,6 +4,7 @@ const parent = process.ppid;
 
 await import("./install.mjs");
 await import("./build.mjs");
+await import("./build-console.mjs");
 
 // npm passes a signal to the shell that runs this script, and some shells die without passing it on.
 const parentCheck = setInterval(() => {

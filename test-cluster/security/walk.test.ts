@@ -36,7 +36,8 @@ const PARAMS = {
 };
 
 /** Stated here apart from the server's table, so that a wrong entry there is found. */
-const OPEN = /^\/(healthz|readyz)$|\/(liveness|readiness|login|session|(operator|ops)\/metrics)$/;
+const OPEN =
+  /^\/(healthz|readyz|assets\/:name|nacos|nacos\/index.html)?$|\/(liveness|readiness|login|session|(operator|ops)\/metrics)$/;
 const FOR_ADMINS =
   /\/(auth|raft|loader|ops|operator)\/|\/core\/cluster\/|\/cs\/listener$|\/ns\/client(?!\/service\/)|\/ns\/\*$|\/permissions$|^\/muster\/v1\/cluster$/;
 const READS_BY_ANY_METHOD = /\/(statuses|service\/names|catalog\/instances|health\/server|configs\/listener)/;

@@ -14,6 +14,7 @@ import { createGrpcServer } from "./grpc/grpc-server.ts";
 import { namingHandlers } from "./grpc/naming-handlers.ts";
 import { addAccountRoutes } from "./http/account-routes.ts";
 import { addClusterRoutes } from "./http/cluster-routes.ts";
+import { addConsole } from "./http/console.ts";
 import { createHttpServer } from "./http/http-server.ts";
 import { addNamingRoutes } from "./http/naming/routes.ts";
 import { listen } from "./listen.ts";
@@ -72,6 +73,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   const naming = createNaming({ node, store, peers, options, log });
   const shared = { node, auth, limits, tls, pauseGate, log };
   const http = createHttpServer({ ...shared, isServing, trustedProxies, isOurName, onLoopback });
+  addConsole(http);
   addAccountRoutes(http, auth, log);
   addNamingRoutes(http, naming, auth, log);
   addClusterRoutes(http, { node, store, isServing, authEnabled: auth.enabled, log });

@@ -13,6 +13,8 @@ const ROUTES: [Need, string[]][] = [
     [
       "GET /(healthz|readyz)",
       "GET /muster/v1/session",
+      // The console's own files.
+      "GET /(assets/:name|nacos|nacos/index.html)?",
       "GET /nacos/(v[12]/console/health|v3/admin/core/state)/(liveness|readiness)",
       // SDKs probe it without credentials. Its counts need an admin.
       `GET ${NAMING}/(operator|ops)/metrics`,

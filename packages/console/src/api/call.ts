@@ -1,0 +1,81 @@
+// The one way to the node that served this page.
+import type { AnswerOf, ParamsOf, RouteName, routes } from "@muster/protocol/operator-api";
+import { mutate } from "swr";
+import { createStored, createValue } from "../stored.ts";
+
+export type Params = Record<string, string | number | boolean | undefined>;
+
+const READ_TIMEOUT_MS = 15_000;
+const WRITE_TIMEOUT_MS = 120_000;
+/** Nacos's code for a failed compare-and-set, which comes with HTTP 500. */
+const CONFLICT = 20005;
+
+export const token = createStored("localStorage", "token", "");
+export const reachable = createValue(true);
+
+export class CallError extends Error {
+  readonly kind: "unreachable" | "forbidden" | "conflict" | "refused";
+
+  constructor(kind: CallError["kind"], message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+/** Errors come as Muster's JSON, as Nacos's envelope, or as text. */
+async function failureOf(response: Response): Promise<CallError> {
+  const text = await response.text();
+  const isJson = response.headers.get("content-type")?.includes("json");
+  const { code, data, message } = isJson ? JSON.parse(text) : { code: 0, data: undefined, message: text };
+  const kind = response.status === 403 ? "forbidden" : code === CONFLICT ? "conflict" : "refused";
+  const cause = String(typeof data === "string" ? data : message).replace(/^caused: (.*);$/s, "$1");
+  return new CallError(kind, cause.replace(/^authorization failed! /, "") || `HTTP ${response.status}`);
+}
+
+/** `path` is relative to the page. A POST or PUT sends `params` as a form, unless it has another body. */
+export async function send(method: string, path: string, params: Params = {}, body?: FormData | Blob) {
+  const encoded = new URLSearchParams();
+  for (const [name, value] of Object.entries(params)) if (value !== undefined) encoded.set(name, String(value));
+  const asForm = !body && (method === "POST" || method === "PUT");
+  const isLogin = path.endsWith("/login");
+  const response = await fetch(asForm ? path : `${path}?${encoded}`, {
+    method,
+    body: asForm ? encoded : body,
+    headers: token.get() && !isLogin ? { authorization: `Bearer ${token.get()}` } : {},
+    cache: "no-store",
+    signal: AbortSignal.timeout(method === "GET" && !path.endsWith("/export") ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS),
+  }).catch((error: Error) => {
+    reachable.set(false);
+    throw new CallError("unreachable", error.message);
+  });
+  reachable.set(true);
+  if (response.ok) return response;
+  // The token may have ended, which the session route can tell.
+  if (response.status === 403 && !path.endsWith("/session")) void mutate(["session"]);
+  throw await failureOf(response);
+}
+
+export async function json<Answer>(...call: Parameters<typeof send>): Promise<Answer> {
+  return (await send(...call)).json();
+}
+
+/** A route of Nacos's v3, whose answer is in an envelope. */
+export async function v3<Data>(method: string, path: string, params?: Params, body?: FormData | Blob): Promise<Data> {
+  return (await json<{ data: Data }>(method, `nacos/v3/${path}`, params, body)).data;
+}
+
+/** The schemas stay out of the bundle. The compiler checks this table against them. */
+const OPERATOR_ROUTES = {
+  session: "GET /muster/v1/session",
+  cluster: "GET /muster/v1/cluster",
+  services: "GET /muster/v1/services",
+  instances: "GET /muster/v1/instances",
+  changeInstance: "PUT /muster/v1/instances",
+  subscribers: "GET /muster/v1/subscribers",
+  explain: "GET /muster/v1/explain",
+} as const satisfies { [Name in RouteName]?: `${(typeof routes)[Name]["method"]} ${(typeof routes)[Name]["path"]}` };
+
+export function operator<Name extends keyof typeof OPERATOR_ROUTES>(name: Name, params: Partial<ParamsOf<Name>> = {}) {
+  const [method = "", path = ""] = OPERATOR_ROUTES[name].split(" /");
+  return json<AnswerOf<Name>>(method, path, params as Params);
+}

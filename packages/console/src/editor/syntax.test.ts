@@ -1,0 +1,22 @@
+import { expect, test } from "vitest";
+import { findFault } from "./syntax.ts";
+
+test.each([
+  ["json", '{\n"a": 1\n}', undefined],
+  ["json", '{\n"a": 1,\n"b": yes\n}', 3],
+  ["yaml", `a: 1\n---\na: \${b:c}\n`, undefined],
+  ["yaml", "# only a comment", undefined],
+  ["yaml", "a: 1\nb: 2\na: 3\n", 3],
+  ["yaml", "a:\n\tb: 1\n", 2],
+  ["toml", "[a]\nb = 9007199254740993\n", undefined],
+  ["toml", "[a]\nb = \n", 2],
+  ["xml", '<?xml version="1.0"?>\n<!-- c -->\n<a b="1">&amp;<c/></a>\n', undefined],
+  ["xml", "<a>\nthis & that\n</a>", 2],
+  ["xml", "<a>\n<b></c>\n</a>", 2],
+  ["properties", "a=\\u4e2d\n# C:\\users\nb=C:\\\\users\n", undefined],
+  ["properties", "a=1\nb=C:\\users\n", 2],
+  ["text", "a\n<<<<<<< mine\n", 2],
+  ["constructor", "{", undefined],
+])("%s %j has its fault on line %s", (type, text, line) => {
+  for (const saved of [text, `\ufeff${text}`]) expect(findFault(type, saved)?.line).toBe(line);
+});

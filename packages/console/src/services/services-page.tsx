@@ -1,0 +1,90 @@
+import type { AnswerOf } from "@muster/protocol/operator-api";
+import { Boxes, SearchX } from "lucide-react";
+import { operator } from "../api/call.ts";
+import { useLive } from "../api/live.ts";
+import { useSession } from "../api/session.ts";
+import { number, t, visible } from "../language/t.ts";
+import { href, useRoute } from "../route.ts";
+import { NamespacePicker } from "../shell/namespace-picker.tsx";
+import { Badge, Meter, PAGE_SIZE, PageHeader, Pager, SearchBox, Table, usePageNumber } from "../ui/parts.tsx";
+import { Empty, Loaded } from "../ui/states.tsx";
+
+type Row = AnswerOf<"services">["services"][number];
+
+export function ServicesPage() {
+  const { namespace, query } = useRoute();
+  const search = query.search?.trim() ?? "";
+  const params = { namespace, search, offset: (usePageNumber() - 1) * PAGE_SIZE, limit: PAGE_SIZE };
+  const list = useLive(["services", params], () => operator("services", params), { keepPreviousData: true });
+  return (
+    <>
+      <PageHeader
+        title={t("Services")}
+        about={list.data && t("{count} {count|service|services}", { count: list.data.total })}
+      >
+        <SearchBox name="search" label={t("Search by name or group")} />
+        <NamespacePicker />
+      </PageHeader>
+      <section className="card">
+        <Loaded live={list}>
+          {({ total, services }) => (
+            <>
+              {total > 0 ? (
+                <Table head={[t("Service"), t("Group"), t("Healthy instances"), t("Attention")]}>
+                  {services.map((row) => (
+                    <ServiceRow key={`${row.group}@@${row.service}`} row={row} />
+                  ))}
+                </Table>
+              ) : search ? (
+                <Empty icon={SearchX} title={t("No service matches “{search}”", { search })}>
+                  <p>{t("It may be in another namespace, or its last instance may be gone.")}</p>
+                  <a className="button" href={href("explain", { subject: search })}>
+                    {t("Find out what happened to it")}
+                  </a>
+                </Empty>
+              ) : (
+                <NoServices namespace={namespace} />
+              )}
+              <Pager total={total} />
+            </>
+          )}
+        </Loaded>
+      </section>
+    </>
+  );
+}
+
+function ServiceRow({ row: { namespace, group, service, instances, healthy, disabled } }: { row: Row }) {
+  const unhealthy = instances - healthy;
+  return (
+    <tr>
+      <td className="name">
+        <a href={href("service", { namespace, group, service })}>{visible(service)}</a>
+      </td>
+      <td className="muted">{visible(group)}</td>
+      <td className="tight">
+        <Meter parts={{ good: healthy, bad: unhealthy }} />
+        {number(healthy)} / {number(instances)}
+      </td>
+      <td>
+        <div className="badges">
+          {instances === 0 && <Badge tone="warn">{t("No instances")}</Badge>}
+          {unhealthy > 0 && <Badge tone="bad">{t("{count} unhealthy", { count: unhealthy })}</Badge>}
+          {disabled > 0 && <Badge>{t("{count} disabled", { count: disabled })}</Badge>}
+        </div>
+      </td>
+    </tr>
+  );
+}
+
+function NoServices({ namespace }: { namespace: string }) {
+  const user = useSession().data?.user;
+  const url = new URL("nacos/v1/ns/instance", location.href);
+  const form = new URLSearchParams({ namespaceId: namespace, serviceName: "hello", ip: "127.0.0.1", port: "8080" });
+  return (
+    <Empty icon={Boxes} title={t("No services in this namespace yet")}>
+      <p>{t("Point any Nacos SDK at {address}, or register an instance by hand:", { address: location.host })}</p>
+      <pre>{`curl${user ? ` -u ${user}` : ""} ${url} \\\n  -d '${form}'`}</pre>
+    </Empty>
+  );
+}

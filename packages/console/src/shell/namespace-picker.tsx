@@ -1,0 +1,30 @@
+import { Layers } from "lucide-react";
+import { type Namespace, useNamespaces } from "../api/configs.ts";
+import { t, visible } from "../language/t.ts";
+import { go, hrefWith, useRoute } from "../route.ts";
+
+export const namespaceLabel = ({ namespace: id, namespaceShowName: name }: Namespace) =>
+  name === id ? id : `${name} (${id})`;
+
+export function NamespacePicker() {
+  const { namespace: current } = useRoute();
+  const labels = new Map(useNamespaces().data?.map((one) => [one.namespace, namespaceLabel(one)]));
+  // SDKs may use a namespace that nobody has created.
+  if (!labels.has(current)) labels.set(current, current);
+  return (
+    <label className="picker">
+      <Layers />
+      <select
+        aria-label={t("Namespace")}
+        value={current}
+        onChange={(event) => go(hrefWith({ namespace: event.target.value, page: "" }))}
+      >
+        {[...labels].map(([id, label]) => (
+          <option key={id} value={id}>
+            {visible(label)}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
