@@ -23,6 +23,10 @@ test("it describes exactly the routes that are registered under /muster/v1", asy
   );
 });
 
+test("its patterns are plain enough for tools in other languages", () => {
+  expect(JSON.stringify(document)).not.toContain("\\p{");
+});
+
 test("every operation can be called as described, and its answers and refusals fit", async ({ connect, service }) => {
   const instance = newInstance({ metadata: { zone: "a" } });
   const key = { dataId: "app", group: "DEFAULT_GROUP" };

@@ -1,6 +1,6 @@
 import { beforeAll, expect } from "vitest";
 import { expectPushed, newInstance, sharedNodes, test } from "../e2e/fixture.ts";
-import { withStore } from "../e2e/naming-fixture.ts";
+import { api, withStore } from "../e2e/naming-fixture.ts";
 import { startCluster } from "../harness/cluster.ts";
 import { deregister, ownerOf, register } from "../harness/http.ts";
 import { eventually } from "../harness/wait.ts";
@@ -132,6 +132,10 @@ test("with auth on, the session names the caller, who sees only the services tha
     total: 1,
     services: [{ service: "open" }],
   });
+  const permission = { accessToken: admin, role: "reader", resource: ":*:naming/open*", action: "r" };
+  await api(node, "POST", "/v1/auth/permissions", { ...permission, resource: ":*:naming/other" });
+  await api(node, "DELETE", "/v1/auth/permissions", permission);
+  expect(await ask(node, "services", { accessToken: reader })).toEqual({ total: 0, services: [] });
   expect((await callRoute(node, "instances", { accessToken: reader, service: "secret" })).body.code).toBe("forbidden");
 });
 

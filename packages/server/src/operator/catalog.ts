@@ -1,9 +1,20 @@
 import { type Node, type ServiceKey, serviceName } from "@muster/core";
 import type { AnswerOf, ParamsOf } from "@muster/protocol/operator-api";
-import { type Access, ofService } from "../access/access.ts";
+import { type Access, type Caller, ofService } from "../access/access.ts";
 
-/** Past this many changed services, nobody is polling, or sorting afresh is as quick. */
-const TOUCHED_MAX = 20_000;
+const VIEWS_MAX = 16;
+const TOUCHED_MAX = 200_000;
+/** Up to here, moving the array's tail for each key beats one pass over it all. */
+const SPLICES_MAX = 200;
+const FORGET_AFTER_MS = 60_000;
+
+/** The sorted keys that one caller's search finds. A change of permissions makes a new `Caller`. */
+interface View {
+  caller: Caller;
+  query: string;
+  shows(key: ServiceKey): boolean;
+  keys: ServiceKey[];
+}
 
 /** The first position whose key is not below `key`. */
 function lowerBound(keys: readonly string[], key: string): number {
@@ -27,46 +38,75 @@ export function serviceRow({ index }: Node, key: ServiceKey): AnswerOf<"services
   return row;
 }
 
-/** Pages of services for callers who poll. The keys are sorted at the first call, and from then on only mended. */
-export function createCatalog(node: Node) {
-  const { index, directory, bus } = node;
-  let sorted: ServiceKey[] | undefined;
-  const touched = new Set<ServiceKey>();
-
-  bus.on("ServiceChanged", ({ service }) => {
-    if (!sorted || touched.add(service).size <= TOUCHED_MAX) return;
-    sorted = undefined;
-    touched.clear();
-  });
-
-  function current(): ServiceKey[] {
-    const held = sorted ?? [...index.keys()].sort();
-    const added: ServiceKey[] = [];
-    const removedAt = new Set<number>();
-    for (const key of touched) {
-      const at = lowerBound(held, key);
-      if (index.exists(key) === (held[at] === key)) continue;
-      if (held[at] === key) removedAt.add(at);
-      else added.push(key);
-    }
-    touched.clear();
-    sorted = removedAt.size > 0 ? held.filter((_, at) => !removedAt.has(at)) : held;
+function mended(keys: ServiceKey[], added: ServiceKey[], removed: ServiceKey[]): ServiceKey[] {
+  if (added.length + removed.length > SPLICES_MAX) {
+    const gone = new Set(removed);
     // The sort finds the long run that is in order, and only merges the rest into it.
-    if (added.length > 0) sorted = sorted.concat(added).sort();
-    return sorted;
+    return keys
+      .filter((key) => !gone.has(key))
+      .concat(added)
+      .sort();
+  }
+  for (const key of removed) keys.splice(lowerBound(keys, key), 1);
+  for (const key of added) keys.splice(lowerBound(keys, key), 0, key);
+  return keys;
+}
+
+/** Pages of services for callers who poll. Only the first call sorts and searches; later ones mend what changed. */
+export function createCatalog(node: Node) {
+  const { index, directory, bus, clock } = node;
+  let all: ServiceKey[] | undefined;
+  /** The most recently used is last. */
+  let views: View[] = [];
+  const touched = new Set<ServiceKey>();
+  let cancelTimer = () => {};
+
+  function forget(): void {
+    all = undefined;
+    views = [];
+    touched.clear();
   }
 
-  return ({ namespace, group, search, offset, limit }: ParamsOf<"services">, access: Access): AnswerOf<"services"> => {
+  bus.on("ServiceChanged", ({ service }) => {
+    if (all && touched.add(service).size > TOUCHED_MAX) forget();
+  });
+
+  function catchUp(): ServiceKey[] {
+    const held = all ?? [...index.keys()].sort();
+    const [added, removed]: [ServiceKey[], ServiceKey[]] = [[], []];
+    for (const key of touched) {
+      const isHeld = held[lowerBound(held, key)] === key;
+      if (index.exists(key) !== isHeld) (isHeld ? removed : added).push(key);
+    }
+    touched.clear();
+    for (const view of views) view.keys = mended(view.keys, added.filter(view.shows), removed.filter(view.shows));
+    all = mended(held, added, removed);
+    return all;
+  }
+
+  function find({ namespace, group, search }: ParamsOf<"services">, access: Access): ServiceKey[] {
+    const keys = catchUp();
+    const { caller } = access;
+    const prefix = group === undefined ? `${namespace}##` : `${namespace}##${group}@@`;
+    const wanted = search.toLowerCase();
+    const shows = (key: ServiceKey) =>
+      key.startsWith(prefix) &&
+      (!wanted || key.toLowerCase().includes(wanted, namespace.length + "##".length)) &&
+      (caller.isAdmin || access.mayRead(ofService(serviceName(key))));
+    const query = `${prefix} ${wanted}`;
+    const held = views.find((one) => one.caller === caller && one.query === query);
+    const view = held ?? { caller, query, shows, keys: keys.filter(shows) };
+    views = [...views.filter((one) => one !== view), view].slice(-VIEWS_MAX);
+    return view.keys;
+  }
+
+  return (params: ParamsOf<"services">, access: Access): AnswerOf<"services"> => {
+    const { namespace, offset, limit } = params;
     access.requireIn(namespace);
     directory.checkKnowsAll();
-    const all = current();
-    const prefix = group === undefined ? `${namespace}##` : `${namespace}##${group}@@`;
-    // '$' follows '#', and 'A' follows '@'.
-    const end = prefix.slice(0, -1) + (group === undefined ? "$" : "A");
-    let keys = all.slice(lowerBound(all, prefix), lowerBound(all, end));
-    const wanted = search.toLowerCase();
-    if (wanted) keys = keys.filter((key) => key.toLowerCase().includes(wanted, namespace.length + 2));
-    if (!access.caller.isAdmin) keys = keys.filter((key) => access.mayRead(ofService(serviceName(key))));
+    cancelTimer();
+    cancelTimer = clock.after(FORGET_AFTER_MS, forget);
+    const keys = find(params, access);
     return { total: keys.length, services: keys.slice(offset, offset + limit).map((key) => serviceRow(node, key)) };
   };
 }

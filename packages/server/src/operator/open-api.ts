@@ -35,7 +35,10 @@ function parametersOf({ params }: api.Route) {
   return Object.entries(properties).map(([name, property]) => {
     // The rules for names also take JSON's null, which a query cannot carry.
     const { description, anyOf, ...own } = property as JsonSchema;
-    return { name, in: "query", required: required.includes(name), description, schema: { ...anyOf?.[0], ...own } };
+    const schema = { ...anyOf?.[0], ...own };
+    // Python's validators and generators refuse the whole document over one Unicode property.
+    if (schema.pattern?.includes("\\p{")) schema.pattern = undefined;
+    return { name, in: "query", required: required.includes(name), description, schema };
   });
 }
 
