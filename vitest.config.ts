@@ -17,7 +17,13 @@ export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      { test: { name: "unit", include: ["packages/*/src/**/*.test.ts"], testTimeout: 30_000 } },
+      {
+        test: {
+          name: "unit",
+          include: ["packages/*/src/**/*.test.ts", "test-cluster/bench/*.test.ts"],
+          testTimeout: 30_000,
+        },
+      },
       { test: { name: "simulator", include: ["test-cluster/simulator/**/*.test.ts"], testTimeout: 120_000 } },
       onProcesses("e2e", 60_000, true),
       onProcesses("security", 120_000, true),
