@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Connection, frame } from "./connection.ts";
+import { Connection, HEALTH_CHECK } from "./connection.ts";
 import type { Server } from "./target.ts";
 
-const HEALTH_CHECK = frame("HealthCheckRequest", {});
 export const HEALTH_CHECK_AFTER_MS = 5_000;
 const SWEEP_MS = 100;
 const CONNECTING_MAX = 100;

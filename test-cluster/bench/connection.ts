@@ -1,7 +1,7 @@
 // A Nacos client on bare node:http2. With grpc-js, making the load would cost as much as serving it.
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
-import { setTimeout as sleep } from "node:timers/promises";
 import { encodePayload, Payload } from "@muster/protocol";
+import { eventually } from "../harness/wait.ts";
 
 const GRPC = { ":method": "POST", "content-type": "application/grpc", te: "trailers" };
 const UNARY = { ...GRPC, ":path": "/Request/request" };
@@ -9,8 +9,6 @@ const STREAM = { ...GRPC, ":path": "/BiRequestStream/requestBiStream" };
 const PREFIX_BYTES = 5;
 /** As in grpc-java. */
 const WINDOW_BYTES = 1024 * 1024;
-/** What SDKs wait for a server that does not acknowledge a set-up. */
-const SETUP_PAUSE_MS = 100;
 const SUCCESS = Buffer.from('"resultCode":200');
 const REQUEST_ID = /"requestId":"([^"]*)"/;
 const HEAD_BYTES = 256;
@@ -23,6 +21,8 @@ export function frame(type: string, body: object): Buffer {
   payload.copy(framed, PREFIX_BYTES);
   return framed;
 }
+
+export const HEALTH_CHECK = frame("HealthCheckRequest", {});
 
 function unframe(framed: Buffer): { type: string; json: Buffer } {
   const { metadata, body } = Payload.decode(framed.subarray(PREFIX_BYTES));
@@ -69,7 +69,8 @@ export class Connection {
     const labels = { source: "sdk", module: "naming" };
     const setup = { clientVersion: "Nacos-Java-Client:v2.5.1", tenant: "", labels, abilityTable: {} };
     this.#stream.write(frame("ConnectionSetupRequest", setup));
-    await (supportAbilityNegotiation ? acknowledged : sleep(SETUP_PAUSE_MS));
+    // Most SDKs would sleep 100 ms for a server that sends no acknowledgement, which would count against it.
+    await (supportAbilityNegotiation ? acknowledged : eventually(() => this.lost ?? this.send(HEALTH_CHECK)));
     if (this.lost) throw this.lost;
   }
 
@@ -117,7 +118,11 @@ export class Connection {
       }
       this.#chunks = held.length > end ? [held.subarray(end)] : [];
       [this.#heldBytes, this.#neededBytes] = [held.length - end, PREFIX_BYTES];
-      this.#receive(unframe(held.subarray(0, end)));
+      try {
+        this.#receive(unframe(held.subarray(0, end)));
+      } catch (error) {
+        this.lost ??= new Error(`A push could not be read: ${(error as Error).message}`);
+      }
     }
   }
 

@@ -1,3 +1,4 @@
+import { inheritedEnv } from "../harness/cluster.ts";
 import { reservePorts } from "../harness/ports.ts";
 import { createTempFolder, spawnChild } from "../harness/processes.ts";
 
@@ -46,9 +47,8 @@ export async function spawnServer(
   const { port, grpcPort, release } = await reservePorts();
   const folder = createTempFolder();
   const { command, env } = launch({ port, grpcPort, dataDir: folder.path });
-  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("MUSTER_"));
   const spawnedAtMs = performance.now();
-  const child = spawnChild(command, { env: { ...Object.fromEntries(inherited), ...env } });
+  const child = spawnChild(command, { env: { ...inheritedEnv(), ...env } });
   return {
     host: "127.0.0.1",
     grpcPort,
