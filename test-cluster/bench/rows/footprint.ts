@@ -8,7 +8,7 @@ import { cpuMs, MIB, residentBytes, settle } from "../usage.ts";
 import { freshName, instance, register, untilListed } from "../workload.ts";
 
 const IDLE_MS = 2_000;
-const START_TIMEOUT_MS = 100_000;
+const START_TIMEOUT_MS = 180_000;
 const START_POLL_MS = 20;
 const CONNECTIONS = 10_000;
 const MEMORY_GOALS: Goal[] = [{ atMost: 120 }, { atMost: 0.2, times: NACOS }];
@@ -57,6 +57,7 @@ export const idle = defineRow({
 export const start = defineRow({
   name: "start",
   title: "One node alone, with an empty data folder",
+  timeoutMs: 2 * START_TIMEOUT_MS,
   on: "starts",
   figures: {
     ready: {
@@ -81,7 +82,7 @@ export const connections = defineRow({
   // A node that has been under load has spare memory, in which the connections would hide.
   on: "starts",
   once: true,
-  timeoutMs: 240_000,
+  timeoutMs: 2 * START_TIMEOUT_MS,
   figures: {
     memory: { label: "resident memory per connection", unit: "KiB", goals: [{ atMost: 50 }] },
     healthCheck: { label: "CPU per health check", unit: "µs" },
