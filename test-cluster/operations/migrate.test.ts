@@ -46,24 +46,34 @@ const [nacos, muster] = [await startSide("from-secret"), await startSide("to-sec
 const unused = await reservePorts();
 afterAll(unused.release);
 
-async function asNacos(version, { rewrite = (_url, body) => body, port = 0 } = {}) {
-  const seen = [];
+/** `handle` gets each request, with a function that passes it on, and gives the status and the text. */
+async function proxyTo({ node }, handle, port = 0) {
   const server = createServer(async (request, response) => {
-    const { method, url, headers } = request;
-    seen.push(`${method} ${url}`);
-    if (!(version === "3" ? /^\/nacos\/v3\// : /^\/nacos\/v[12]\//).test(url))
-      return response.writeHead(version === "3" ? 410 : 404).end();
-    const { host: _, ...passed } = headers;
-    const answer = await fetch(nacos.node.url + url, {
-      method,
-      headers: passed,
-      body: method === "GET" ? undefined : await buffer(request),
-    });
-    response.writeHead(answer.status).end(await rewrite(url, await answer.text()));
+    const { method, url } = request;
+    const { host: _, ...headers } = request.headers;
+    const body = method === "GET" ? undefined : await buffer(request);
+    async function pass() {
+      const answer = await fetch(node.url + url, { method, headers, body });
+      return [answer.status, await answer.text()];
+    }
+    const [status, text] = await handle({ method, url, body }, pass);
+    response.writeHead(status).end(text);
   }).listen(port, "127.0.0.1");
   onTestFinished(() => void server.close().closeAllConnections());
   await once(server, "listening");
-  const address = `127.0.0.1:${server.address().port}`;
+  return `127.0.0.1:${server.address().port}`;
+}
+
+async function asNacos(version, { rewrite = (text) => text, port = 0 } = {}) {
+  const seen = [];
+  async function handle({ method, url }, pass) {
+    seen.push(`${method} ${url}`);
+    if (url.startsWith("/muster/")) return [404];
+    if (url.startsWith("/nacos/v3/") !== (version === "3")) return [version === "3" ? 410 : 404];
+    const [status, text] = await pass();
+    return [status, rewrite(text)];
+  }
+  const address = await proxyTo(nacos, handle, port);
   const env = {
     MUSTER_SERVER: muster.node.address,
     MUSTER_PASSWORD: muster.password,
@@ -214,42 +224,37 @@ test("a later run follows Nacos, keeps what was done in Muster, and deletes noth
 test("an edit in Muster between its reading and the write survives", async () => {
   const ns = "race";
   await nacos.publish(ns, "a", "1");
-  const { address } = await asNacos("2");
-  // This proxy is in front of Muster, and lets an editor in just before each publish.
-  const server = createServer(async (request, response) => {
-    const {
-      method,
-      url,
-      headers: { host: _, ...headers },
-    } = request;
-    const body = method === "GET" ? undefined : await buffer(request);
+  const { migrate } = await asNacos("2");
+  const withEditor = await proxyTo(muster, async ({ body }, pass) => {
     if (body?.includes("dataId=a&")) await muster.publish(ns, "a", "mine");
-    const answer = await fetch(muster.node.url + url, { method, headers, body });
-    response.writeHead(answer.status).end(await answer.text());
-  }).listen(0, "127.0.0.1");
-  onTestFinished(() => void server.close().closeAllConnections());
-  await once(server, "listening");
-  const logins = ["--password", muster.password, "--from-password", nacos.password];
-  const { json } = await runMuster([
-    "migrate",
-    "--from",
-    address,
-    "--server",
-    `127.0.0.1:${server.address().port}`,
-    "-n",
-    ns,
-    "--json",
-    ...logins,
-  ]);
+    return pass();
+  });
+  const { json } = await migrate("-n", ns, "--json", "--server", withEditor);
   expect(summary(json().differences)).toEqual(["conflict race/G/a"]);
   expect((await muster.config(ns, "a")).content).toBe("mine");
+});
+
+test("a run that is cut short is taken up by the next", async () => {
+  const ns = "resumed";
+  for (const dataId of ["a", "b"]) await nacos.publish(ns, dataId, "1");
+  const { migrate } = await asNacos("3");
+  const failing = await proxyTo(muster, ({ body }, pass) => (body?.includes("dataId=b&") ? [503, "away"] : pass()));
+  expect(await migrate("-n", ns, "--server", failing)).toMatchObject({
+    status: 6,
+    stderr: expect.stringContaining("after copying 1 item"),
+  });
+  await nacos.publish(ns, "a", "2");
+  expect(summary((await migrate("-n", ns, "--json")).json().changes)).toEqual([
+    "create resumed/G/b",
+    "update resumed/G/a",
+  ]);
 });
 
 test("what Muster cannot take is named in a dry run, and a decrypted config is never copied", async () => {
   const ns = "refused";
   for (const dataId of ["fine", "long"]) await nacos.publish(ns, dataId, "1", { desc: `${dataId}-desc` });
   await nacos.publish(ns, "cipher-aes-b", "CIPHERTEXT", { encryptedDataKey: "S0VZ" });
-  const rewrite = (_url, body) => body.replace("long-desc", "x".repeat(200)).replace("CIPHERTEXT", "plaintext");
+  const rewrite = (text) => text.replace("long-desc", "x".repeat(200)).replace("CIPHERTEXT", "plaintext");
   // Nothing listens on this proxy's gRPC port.
   const { migrate } = await asNacos("3", { rewrite, port: unused.port });
   const { status, json } = await migrate("-n", ns, "--json", "--dry-run", "--request-timeout", "2");

@@ -78,6 +78,11 @@ describe("sources", () => {
     await expect(load({ db: `jdbc:${url}` })).rejects.toThrow(/^Invalid db from --db: use sqlite:PATH[^3]*$/);
   });
 
+  test("a JSON config file may have lines of comment", async () => {
+    const content = '// ours\n{\n  // was 8848\n  "port": 8850,\n  "db": "postgres://db/a"\n}';
+    expect(await load({ config: file("comments.json", content) })).toMatchObject({ port: 8850, db: "postgres://db/a" });
+  });
+
   test("a config file of comments sets nothing", async () => {
     expect(await load({ config: file("empty.yaml", "# port: 1\n") })).toEqual(await load());
   });
@@ -107,8 +112,8 @@ describe("sources", () => {
   });
 
   test.each([
-    ["port: 1.5", /Invalid port "1.5" from "port" in .*bad.yaml/],
-    ["prot: 1", /Unknown setting "prot" in .*bad.yaml. The settings are: host, port/],
+    ["# ports\r\n\r\nport: 1.5", /Invalid port "1.5" from "port" in line 3 of .*bad.yaml/],
+    ["host: localhost\nprot: 1", /Unknown setting "prot" in line 2 of .*bad.yaml. The settings are: host, port/],
     ["port: 1\nport: 2", /line 2, column 1/],
     ["port:\n  http: 1", /Invalid "port" in .*bad.yaml/],
     ["\n", /is empty/],

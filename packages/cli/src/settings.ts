@@ -205,10 +205,10 @@ async function openConfig(file: Given | undefined): Promise<(setting: ListedSett
   const keys = settingList.map((setting) => setting.key);
   const values = await readConfigFile(file.text, file.origin, keys);
   return ({ key, path, pathAfter }) => {
-    const text = values.get(key)?.trim();
-    if (text === undefined) return undefined;
+    const given = values.get(key);
+    if (!given) return undefined;
+    const [text, { origin }] = [given.text.trim(), given];
     const prefix = path ? "" : pathAfter;
-    const origin = `"${key}" in ${file.text}`;
     if (prefix === undefined || text === prefix || !text.startsWith(prefix)) return { text, origin };
     return { text: prefix + resolve(dirname(file.text), text.slice(prefix.length)), origin };
   };

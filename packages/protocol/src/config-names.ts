@@ -50,11 +50,17 @@ export const type = z
   .optional()
   .transform((value): ConfigType => CONFIG_TYPES.find((known) => known === value) ?? "text");
 
-/** For a config whose type nobody has named. */
-export function typeOfName(dataId: string): ConfigType {
-  const extension = dataId.slice(dataId.lastIndexOf(".") + 1).toLowerCase();
-  return type.parse(extension === "yml" ? "yaml" : extension === "htm" ? "html" : extension);
+const TYPE_ALIASES = new Map(Object.entries({ yml: "yaml", htm: "html", txt: "text" }));
+
+/** A type as people write it, or a file's extension. */
+export function knownType(spelling: string): ConfigType | undefined {
+  const lower = spelling.toLowerCase();
+  return CONFIG_TYPES.find((known) => known === (TYPE_ALIASES.get(lower) ?? lower));
 }
+
+/** For a config whose type nobody has named. */
+export const typeOfName = (dataId: string): ConfigType =>
+  knownType(dataId.slice(dataId.lastIndexOf(".") + 1)) ?? "text";
 
 export const md5 = optional(upTo(64));
 export const tag = optional(name(16));

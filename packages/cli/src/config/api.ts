@@ -45,7 +45,7 @@ export const ConfigDetail = z
   })
   .transform(({ desc, configTags, type, ...rest }) => ({
     ...rest,
-    type: configNames.type.parse(type.toLowerCase()),
+    type: configNames.knownType(type) ?? "text",
     description: desc,
     tags: splitTags(configTags),
   }));

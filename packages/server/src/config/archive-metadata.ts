@@ -13,7 +13,7 @@ const Item = z.object(
   { group: required, dataId: required, type: required, appName: optional, desc: optional, encryptedDataKey: optional },
   "must be a map",
 );
-export type MetadataItem = z.infer<typeof Item>;
+export type MetadataItem = z.infer<typeof Item> & { line: number };
 
 const refuse = (format: 1 | 2, cause: string) => new ArchiveError("metadata", `${METADATA_NAMES[format]}: ${cause}`);
 
@@ -45,23 +45,42 @@ export function readAppNames(bytes: Buffer): Map<string, string> {
   return appNames;
 }
 
-function parseYaml(text: string): unknown {
+function parseYaml(text: string) {
+  const lineCounter = new YAML.LineCounter();
+  // Text copied from a web page has no-break spaces where YAML needs plain ones.
+  const plain = text.replace(/^[ \u00a0-]*\w+:[ \u00a0]*/gm, (start) => start.replaceAll("\u00a0", " "));
   try {
     // Without the failsafe schema, a dataId such as 1.10 would become a number. Checking keys takes quadratic time.
-    return YAML.parse(text, { schema: "failsafe", customTags: ["null"], uniqueKeys: false, logLevel: "error" });
+    const document = YAML.parseDocument(plain, {
+      schema: "failsafe",
+      customTags: ["null"],
+      uniqueKeys: false,
+      logLevel: "error",
+      lineCounter,
+    });
+    if (document.errors[0]) throw document.errors[0];
+    function lineOf(item: number): number {
+      const node = document.getIn(["metadata", item], true);
+      return lineCounter.linePos((YAML.isNode(node) && node.range?.[0]) || 0).line;
+    }
+    return { parsed: document.toJS() as unknown, lineOf };
   } catch (error) {
     throw refuse(2, `it is not valid YAML. ${(error as Error).message.split(":\n")[0]}.`);
   }
 }
 
 export function readItems(bytes: Buffer): MetadataItem[] {
-  const { metadata } = Object(parseYaml(decode(bytes, 2)));
+  const { parsed, lineOf } = parseYaml(decode(bytes, 2));
+  const { metadata } = Object(parsed);
   if (!Array.isArray(metadata)) throw refuse(2, "it has no list under the key 'metadata'.");
   return metadata.map((entry, at) => {
     const { data, error } = Item.safeParse(entry);
-    if (data) return data;
+    if (data) return { ...data, line: lineOf(at) };
     const [issue] = error.issues;
-    throw refuse(2, `${[`item ${at + 1}`, ...(issue?.path ?? [])].join("'s ")} ${issue?.message}.`);
+    throw refuse(
+      2,
+      `${[`item ${at + 1}`, ...(issue?.path ?? [])].join("'s ")} ${issue?.message}, at line ${lineOf(at)}.`,
+    );
   });
 }
 

@@ -80,7 +80,11 @@ export async function readArchive(archive: Buffer, namespace: string) {
     if (!details) return `It is not listed in ${METADATA_NAMES[2]}.`;
     if (isLink) return "It is a symbolic link.";
     if (!isUtf8(bytes)) return "It is not UTF-8 text.";
-    const type = details.type.toLowerCase();
+    const type = rules.knownType(details.type);
+    if (!type && "line" in details) {
+      const types = rules.CONFIG_TYPES.join(", ");
+      return `Its type, in the item at line ${details.line} of ${METADATA_NAMES[2]}, is not one of ${types}.`;
+    }
     const { data, error } = Fields.safeParse({ ...details, type, group, dataId, content: bytes.toString() });
     if (!data) return names.describeIssue(error);
     const { desc: description, ...fields } = data;
