@@ -213,7 +213,11 @@ export const routes = {
     params: z.object({
       ...inNamespace,
       group: names.groupName.optional().describe("Every group, if absent"),
-      search: z.string().max(1024, "must be at most 1024 characters long").default("").describe("Upper and lower case are alike"),
+      search: z
+        .string()
+        .max(1024, "must be at most 1024 characters long")
+        .default("")
+        .describe("Upper and lower case are alike"),
       offset: numberIn(0, 2 ** 31).default(0),
       limit: numberIn(1, 1000).default(100),
     }),
