@@ -60,6 +60,10 @@ test("put keeps the details that no flag names, and writes nothing if nothing ch
   });
   expect((await config(["put", "shop.yml"], "a: 2\n")).stdout).toContain("unchanged");
   expect((await config(["history", "shop.yml", "--json"])).json().total).toBe(2);
+  await publish("shop.yml", "a: 3\n", { appName: "", config_tags: "" });
+  expect(await stored("shop.yml")).toMatchObject({ configTags: "x,y", appName: "shop" });
+  await config(["put", "shop.yml", "a.yml", "--tags", "", "--app", ""]);
+  expect(await stored("shop.yml")).toMatchObject({ configTags: "", appName: "" });
 });
 
 test("of several writers who read the same version, one wins", async () => {

@@ -185,6 +185,7 @@ test("a later run follows Nacos, keeps what was done in Muster, and deletes noth
   const ns = "later";
   for (const dataId of ["theirs", "both", "ours", "deleted-here", "deleted-there", "own"])
     await nacos.publish(ns, dataId, "1");
+  await nacos.publish(ns, "theirs", "1", { appName: "shop", config_tags: "old" });
   await muster.publish(ns, "own", "mine");
   await muster.publish(ns, "extra", "mine");
   for (const last of [1, 2]) await nacos.naming("POST", "/instance", ns, instanceAt(last));
@@ -194,6 +195,7 @@ test("a later run follows Nacos, keeps what was done in Muster, and deletes noth
     stdout: expect.stringContaining("later/G/own: Muster has its own version: content"),
   });
 
+  await nacos.remove(ns, "theirs");
   for (const dataId of ["theirs", "both"]) await nacos.publish(ns, dataId, "2");
   for (const dataId of ["ours", "both"]) await muster.publish(ns, dataId, "mine");
   await muster.remove(ns, "deleted-here");

@@ -72,9 +72,6 @@ export async function put(dataId: string, file: string, flags: PutFlags): Promis
     tags: flags.tags === undefined ? before?.tags : splitTags(flags.tags),
     appName: flags.app ?? before?.appName,
   };
-  if ((before?.tags.length && !after.tags?.length) || (before?.appName && !after.appName?.trim())) {
-    throw new CommandError("As in Nacos, a publish can replace the tags and the app, but not clear them.");
-  }
   const result = !before ? "created" : isDeepStrictEqual(before, after) ? "unchanged" : "updated";
   if (result !== "unchanged") await publishConfig(remote, key, after, flags.ifAbsent ? EXPECT_ABSENT : flags.ifMd5);
   printResult(flags, { ...key, result, md5: after.md5 }, () => `${nameOf(key)} ${result} (MD5 ${after.md5})`);

@@ -108,7 +108,12 @@ export function readPublication(ask: Asked): Publication {
   if (content.includes("\ufffd") && !paramsAreUtf8(request)) {
     throw new ApiError("invalid_argument", "Param 'content' is illegal, it is not UTF-8. Save it as UTF-8 first.");
   }
-  return publicationOf(key, content, options, casMd5);
+  const publication = publicationOf(key, content, options, casMd5);
+  // Left out, these two stay as they were. Older SDKs send them empty when unset, so only on v3 does that clear them.
+  const isSent = (...spellings: string[]) => ask.dialect === V3 && spellings.some((name) => name in params);
+  if (isSent("appName")) publication.appName ??= "";
+  if (isSent("configTags", "config_tags")) publication.tags ??= [];
+  return publication;
 }
 
 const filter = z.string().max(1024, "must be at most 1024 characters long").optional();
