@@ -166,11 +166,15 @@ test("a wrong address is an error, not a drain", async ({ service }) => {
   expect([malformed.status, malformed.stderr]).toEqual([1, expect.stringContaining("write ip:port")]);
 });
 
-test("a member that does not answer means not confirmed", async ({ service, connect }) => {
+test("a member that has just died means not confirmed, until its subscribers have had time to move", async ({
+  service,
+  connect,
+}) => {
   const {
     instances: [leaving],
   } = await provide(connect, service, {}, {});
   await nodes[2].kill("SIGKILL");
   const { status, stdout } = await drain(service, leaving, "--timeout", "1");
   expect([status, stdout]).toEqual([2, expect.stringContaining(`No confirmation came from ${nodes[2].address}.`)]);
+  expect(await drain(service, leaving, "--timeout", "40")).toMatchObject({ status: 0 });
 });

@@ -91,6 +91,10 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
 
     isOutOfTouch: (member: string): boolean => peers.get(member)?.outOfTouch ?? false,
 
+    /** It is not running, and its clients have had their time to move. */
+    isLongGone: (member: string): boolean =>
+      (peers.get(member)?.refusing ?? false) && (owners.newestOf(member)?.expired ?? true),
+
     assess(): Reach {
       const nowMs = clock.nowMs();
       const reach = { degraded: false, behind: false, peerBehind: false, unsure: false };

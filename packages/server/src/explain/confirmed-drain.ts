@@ -34,6 +34,7 @@ function passing(filter: string): (cluster: string) => boolean {
 export function createDrains(naming: Naming, peers: PeerClient, subscribers: Subscribers) {
   const { node, overrides, pollers } = naming;
   const { clock, directory, index } = node;
+  const mayHaveSubscribers = (member: string) => !node.membership.isLongGone(member);
   let running = 0;
 
   function progress(target: Target): z.infer<typeof Progress> {
@@ -70,7 +71,7 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
   async function filtersOn({ service, clusters }: Target): Promise<string[]> {
     const { rows, unansweredMembers } = await subscribers.of([service]);
     // A subscriber that is not known here may have the narrowest filter.
-    const isPartial = unansweredMembers.length > 0 || rows.length >= SUBSCRIBERS_MAX;
+    const isPartial = unansweredMembers.some(mayHaveSubscribers) || rows.length >= SUBSCRIBERS_MAX;
     const filters = ["", ...rows.map(([, view]) => view.clusters), ...(isPartial ? clusters : [])];
     return [...new Set(filters)].filter((filter) => clusters.some(passing(filter)));
   }
@@ -99,7 +100,8 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
     // One that loses its connection, as it does for not acknowledging, stays in here: it still has its old list.
     const waiting = new Map<string, View>();
     for (let restMs = POLL_MS.first; ; restMs = Math.min(2 * restMs, POLL_MS.max)) {
-      const { answers, unansweredMembers } = await gather(target);
+      const { answers, unansweredMembers: absent } = await gather(target);
+      const unansweredMembers = absent.filter(mayHaveSubscribers);
       for (const { member, stillOffers, confirmed, waitingFor } of answers) {
         for (const id of confirmed) waiting.delete(`${member} ${id}`);
         for (const view of waitingFor) waiting.set(`${member} ${view.clientId}`, view);
