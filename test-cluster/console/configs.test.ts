@@ -43,7 +43,7 @@ test("a config is created, checked, diffed, published, rolled back and restored 
 
   await type(page, "a", "name: shop\nlimit: 20\n");
   await see(page, "Valid yaml");
-  expect(await editor(page).locator(".tok-propertyName").allTextContents()).toEqual(["name", "limit"]);
+  await soon(() => editor(page).locator(".tok-propertyName").allTextContents()).toEqual(["name", "limit"]);
   await button(page, "Review and publish").click();
   await soon(() => changedLines(page, "a")).toEqual(["limit: 10"]);
   expect(await changedLines(page, "b")).toEqual(["limit: 20"]);
@@ -209,6 +209,8 @@ test("configs are exported, imported and cloned into a new namespace", async () 
   const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export").click()]);
 
   await page.getByLabel("Namespace").selectOption("staging");
+  await see(page, "1 config");
+  expect(await page.evaluate(() => document.activeElement.ariaLabel)).toBe("Namespace");
   await button(page, "Import").click();
   const upload = async (buffer) => {
     await page.getByLabel("Archive").setInputFiles({ name: "configs.zip", mimeType: "application/zip", buffer });

@@ -1,5 +1,6 @@
 // The shell, the services and the cluster. The last test kills nodes.
 import { expect, test } from "vitest";
+import { startCluster } from "../harness/cluster.ts";
 import { ADMIN_PASSWORD } from "../security/fixture.ts";
 import { button, confirm, HOSTILE, HOSTILE_SHOWN, link, logIn, row, see, sharedConsole, soon } from "./fixture.ts";
 
@@ -59,8 +60,23 @@ test("a Nacos bookmark leads through the login to its page, by keyboard alone", 
   await page.getByRole("dialog").waitFor({ state: "detached" });
   expect(await page.evaluate(() => document.activeElement.textContent)).toBe("Disable");
 
-  await button(page, "Log out").click();
-  await see(page, "Log in to Muster");
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(page.url());
+  await button(otherTab, "Log out").click();
+  await see(otherTab, "Log in to Muster");
+  await see(page, "Your session has ended");
+});
+
+test("a standalone node with auth off needs no login, and takes the page's writes", async () => {
+  await using cluster = await startCluster({ size: 1 });
+  const page = await openTab("/", {}, cluster.nodes[0]);
+  await see(page, "1 / 1");
+  await see(page, "Login is off");
+  await link(page, "Namespaces").click();
+  await button(page, "New namespace").click();
+  await page.getByLabel("Name", { exact: true }).fill("Trial");
+  await confirm(page, "Create");
+  await row(page, "Trial").waitFor();
 });
 
 test("an instance appears, is disabled and reweighted for its subscriber, and is explained once gone", async () => {

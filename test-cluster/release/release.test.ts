@@ -15,6 +15,11 @@ function scratch() {
   return folder.path;
 }
 
+async function expectConsole(url) {
+  const script = /src="([^"]+\.js)"/.exec(await (await fetch(url)).text())[1];
+  expect(await (await fetch(new URL(script, url))).text()).toContain("Log in to Muster");
+}
+
 test.each([
   ["the packed tarball", installPacked],
   ["a git+file: URL", installFromGit],
@@ -26,6 +31,7 @@ test.each([
   await subscriber.subscribe("orders");
   await provider.register("orders", { ip: "127.0.0.2", port: 80 });
   await eventually(() => expect(addressesOf(subscriber.lastList("orders").hosts)).toEqual(["127.0.0.2:80"]));
+  await expectConsole(a.url);
 });
 
 test("npm start sets up a fresh clone once, and the curl line that it prints works", async () => {
@@ -40,6 +46,7 @@ test("npm start sets up a fresh clone once, and the curl line that it prints wor
   expect(await run(clone, "sh", "-c", curl)).toMatch(/^ok\n/);
   // Under load, the line's second half may outrun the replication.
   await eventually(async () => expect(await run(clone, "sh", "-c", curl)).toMatch(/"hosts":\[\{.*"port":8080/));
+  await expectConsole(nodes[0].url);
   expect(await run(clone, "git", "status", "--porcelain")).toBe("");
   process.kill(-first.pid, "SIGINT");
   await first.exited;

@@ -20,9 +20,11 @@ export function createValue<Value>(initial: Value, onSet?: (value: Value) => voi
   };
 }
 
+export const storageKey = (name: string) => `muster.v1.${name}`;
+
 /** One that outlives a reload. Where the browser's storage is full or forbidden, it lives in memory only. */
 export function createStored<Value>(area: "localStorage" | "sessionStorage", name: string, fallback: Value) {
-  const key = `muster.v1.${name}`;
+  const key = storageKey(name);
   function read(): Value {
     try {
       return JSON.parse(window[area].getItem(key) ?? "null") ?? fallback;
@@ -32,9 +34,10 @@ export function createStored<Value>(area: "localStorage" | "sessionStorage", nam
   }
   return createValue(read(), (value) => {
     try {
-      // Removed first, so that an older value does not come back if this one does not fit.
-      window[area].removeItem(key);
       window[area].setItem(key, JSON.stringify(value));
-    } catch {}
+    } catch (error) {
+      // An older value must not come back in its place.
+      if ((error as Error).name === "QuotaExceededError") window[area].removeItem(key);
+    }
   });
 }

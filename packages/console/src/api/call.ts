@@ -1,7 +1,7 @@
 // The one way to the node that served this page.
 import type { AnswerOf, ParamsOf, RouteName, routes } from "@muster/protocol/operator-api";
 import { mutate } from "swr";
-import { createStored, createValue } from "../stored.ts";
+import { createStored, createValue, storageKey } from "../stored.ts";
 
 export type Params = Record<string, string | number | boolean | undefined>;
 
@@ -12,6 +12,13 @@ const CONFLICT = 20005;
 
 export const token = createStored("localStorage", "token", "");
 export const reachable = createValue(true);
+
+// Logging out in one tab logs out of all.
+addEventListener("storage", ({ key, newValue }) => {
+  if (key !== storageKey("token") || newValue !== JSON.stringify("")) return;
+  token.set("");
+  void mutate(["session"]);
+});
 
 export class CallError extends Error {
   readonly kind: "unreachable" | "forbidden" | "conflict" | "refused";
@@ -25,8 +32,10 @@ export class CallError extends Error {
 /** Errors come as Muster's JSON, as Nacos's envelope, or as text. */
 async function failureOf(response: Response): Promise<CallError> {
   const text = await response.text();
-  const isJson = response.headers.get("content-type")?.includes("json");
-  const { code, data, message } = isJson ? JSON.parse(text) : { code: 0, data: undefined, message: text };
+  const type = response.headers.get("content-type") ?? "";
+  // An HTML page is a proxy's, and its status says it all.
+  const plain = { message: type.includes("html") ? "" : text };
+  const { code, data, message = "" } = type.includes("json") ? JSON.parse(text) : plain;
   const kind = response.status === 403 ? "forbidden" : code === CONFLICT ? "conflict" : "refused";
   const cause = String(typeof data === "string" ? data : message).replace(/^caused: (.*);$/s, "$1");
   return new CallError(kind, cause.replace(/^authorization failed! /, "") || `HTTP ${response.status}`);

@@ -32,6 +32,7 @@ export function Diff({ type, before, after, labels: [beforeLabel, afterLabel] }:
       parent: parent.current as HTMLElement,
       a: side(a.text, beforeLabel),
       b: side(b.text, afterLabel),
+      highlightChanges: Boolean(a.text && b.text),
       collapseUnchanged: { margin: 4, minSize: 8 },
       diffConfig: { scanLimit: 10_000, timeout: DIFF_TIMEOUT_MS },
     });

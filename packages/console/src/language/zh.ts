@@ -149,7 +149,7 @@ export const zh = {
   "The timeline below tells what became of earlier ones.": "下方的时间线记录了之前实例的去向。",
   "Its node or connection is lost. It stays listed while it reconnects.":
     "它的节点或连接已丢失，重连期间仍保留在列表中。",
-  "Changed by an operator": "已被手动修改",
+  "Set by hand": "已手动修改",
   "Weight {weight}. Change it for {address}": "权重 {weight}。修改 {address} 的权重",
   "Weight of {address}": "{address} 的权重",
   "Its share of the calls, from 0 to 10,000. At 0 it gets none.":
@@ -178,7 +178,7 @@ export const zh = {
   Timeline: "时间线",
   "What happened to a service or an address, from every node": "汇总所有节点，查看某个服务或地址发生了什么",
   "Service, ip or ip:port": "服务名、IP 或 IP:端口",
-  "Group, if not DEFAULT_GROUP": "分组，默认 DEFAULT_GROUP",
+  "Group, if not the default": "分组（默认分组可留空）",
   "Why is my instance gone?": "我的实例为什么不见了？",
   "Type a service's name or an address above. Its timeline is kept after the instance has left.":
     "在上方输入服务名或地址。实例消失后，时间线仍会保留。",

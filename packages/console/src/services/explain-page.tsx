@@ -18,7 +18,7 @@ export function ExplainPage() {
       </PageHeader>
       <div className="toolbar">
         <SearchBox name="subject" label={t("Service, ip or ip:port")} />
-        <SearchBox name="group" label={t("Group, if not DEFAULT_GROUP")} />
+        <SearchBox name="group" label={t("Group, if not the default")} />
       </div>
       {subject ? (
         <Loaded live={explanation}>

@@ -75,15 +75,16 @@ function Row({ instance, namesService, isLast }: { instance: Instance; namesServ
       </td>
       <td>
         <div className="badges">
-          <Status tone={healthy ? "good" : "bad"}>{healthy ? t("Healthy") : t("Unhealthy")}</Status>
-          {!enabled && <Badge tone="warn">{t("Disabled")}</Badge>}
+          {!enabled && <Status tone="warn">{t("Disabled")}</Status>}
+          {!healthy && <Status tone="bad">{t("Unhealthy")}</Status>}
+          {isServing(instance) && <Status tone="good">{t("Healthy")}</Status>}
           {instance.orphan && (
             <Badge tone="warn" title={t("Its node or connection is lost. It stays listed while it reconnects.")}>
               {t("Orphaned")}
             </Badge>
           )}
         </div>
-        {instance.overridden && <small>{t("Changed by an operator")}</small>}
+        {instance.overridden && <small>{t("Set by hand")}</small>}
       </td>
       <td>
         <Button

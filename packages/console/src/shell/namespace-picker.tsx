@@ -6,6 +6,14 @@ import { go, hrefWith, useRoute } from "../route.ts";
 export const namespaceLabel = ({ namespace: id, namespaceShowName: name }: Namespace) =>
   name === id ? id : `${name} (${id})`;
 
+/** A choice builds the page anew, and the keyboard must not lose its place. */
+let wasChosen = false;
+function keepFocus(select: HTMLSelectElement | null): void {
+  if (!select) return;
+  if (wasChosen) select.focus();
+  wasChosen = false;
+}
+
 export function NamespacePicker() {
   const { namespace: current } = useRoute();
   const labels = new Map(useNamespaces().data?.map((one) => [one.namespace, namespaceLabel(one)]));
@@ -17,7 +25,11 @@ export function NamespacePicker() {
       <select
         aria-label={t("Namespace")}
         value={current}
-        onChange={(event) => go(hrefWith({ namespace: event.target.value, page: "" }))}
+        ref={keepFocus}
+        onChange={(event) => {
+          wasChosen = true;
+          go(hrefWith({ namespace: event.target.value, page: "" }));
+        }}
       >
         {[...labels].map(([id, label]) => (
           <option key={id} value={id}>

@@ -156,6 +156,7 @@ export function Table({ head, children }: { head: ReactNode[]; children: ReactNo
         <thead>
           <tr>
             {head.map((cell, column) => (
+              // biome-ignore lint/suspicious/noArrayIndexKey: columns never move
               <th key={column}>{cell || <span className="unseen">{t("Actions")}</span>}</th>
             ))}
           </tr>
