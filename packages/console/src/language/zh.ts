@@ -90,7 +90,7 @@ export const zh = {
   Up: "正常",
   Starting: "启动中",
   Suspect: "疑似故障",
-  Down: "已下线",
+  Down: "已宕机",
   "Members up": "在线节点",
   Instances: "实例",
   Connections: "连接",

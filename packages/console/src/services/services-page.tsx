@@ -30,7 +30,7 @@ export function ServicesPage() {
           {({ total, services }) => (
             <>
               {total > 0 ? (
-                <Table head={[t("Service"), t("Group"), t("Healthy instances"), t("Attention")]}>
+                <Table head={[t("Service"), t("Healthy instances"), t("Attention"), t("Group")]}>
                   {services.map((row) => (
                     <ServiceRow key={`${row.group}@@${row.service}`} row={row} />
                   ))}
@@ -61,7 +61,6 @@ function ServiceRow({ row: { namespace, group, service, instances, healthy, disa
       <td className="name">
         <a href={href("service", { namespace, group, service })}>{visible(service)}</a>
       </td>
-      <td className="muted">{visible(group)}</td>
       <td className="tight">
         <Meter parts={{ good: healthy, bad: unhealthy }} />
         {number(healthy)} / {number(instances)}
@@ -73,6 +72,7 @@ function ServiceRow({ row: { namespace, group, service, instances, healthy, disa
           {disabled > 0 && <Badge>{t("{count} disabled", { count: disabled })}</Badge>}
         </div>
       </td>
+      <td className="muted">{visible(group)}</td>
     </tr>
   );
 }
