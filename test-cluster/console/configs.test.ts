@@ -73,7 +73,7 @@ test("a config is created, checked, diffed, published, rolled back and restored 
 });
 
 test("a colleague's edit is not overwritten, and is merged", async () => {
-  await put("team", "a=1\nb=1\nc=1\n");
+  await put("team", "a=1\nb=1\nc=1\n", { appName: "cleared" });
   const page = await open("config?dataId=team");
   await type(page, "a", "a=mine\nb=1\nc=1\n");
   await button(page, "Review and publish").click();
@@ -85,8 +85,9 @@ test("a colleague's edit is not overwritten, and is merged", async () => {
 
   await button(page, "Review their change").click();
   await confirm(page, "Merge into my draft");
+  await page.getByLabel("Application").clear();
   await publish(page);
-  const merged = { content: "a=mine\nb=1\nc=theirs\n", desc: "theirs", use: "kept" };
+  const merged = { content: "a=mine\nb=1\nc=theirs\n", desc: "theirs", use: "kept", appName: "" };
   expect(JSON.parse(await get("team", { show: "all" }))).toMatchObject(merged);
 
   await type(page, "a", "a=mine again\nb=1\nc=theirs\n");

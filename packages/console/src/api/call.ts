@@ -82,6 +82,11 @@ const OPERATOR_ROUTES = {
   changeInstance: "PUT /muster/v1/instances",
   subscribers: "GET /muster/v1/subscribers",
   explain: "GET /muster/v1/explain",
+  rollback: "POST /muster/v1/configs/rollback",
+  releases: "GET /muster/v1/configs/releases",
+  stopRelease: "DELETE /muster/v1/configs/releases",
+  promoteRelease: "POST /muster/v1/configs/releases/promote",
+  listeners: "GET /muster/v1/configs/listeners",
 } as const satisfies { [Name in RouteName]?: `${(typeof routes)[Name]["method"]} ${(typeof routes)[Name]["path"]}` };
 
 export function operator<Name extends keyof typeof OPERATOR_ROUTES>(name: Name, params: Partial<ParamsOf<Name>> = {}) {

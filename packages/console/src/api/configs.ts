@@ -1,6 +1,7 @@
 // Configs and namespaces, over Nacos's routes and /muster/v1/configs.
+import type { AnswerOf } from "@muster/protocol/operator-api";
 import { mutate } from "swr";
-import { CallError, json, type Params, send, v3 } from "./call.ts";
+import { CallError, json, operator, type Params, send, v3 } from "./call.ts";
 import { useLive } from "./live.ts";
 
 export type ConfigKey = { namespace: string; group: string; dataId: string };
@@ -24,15 +25,8 @@ export interface Config extends Details {
   encryptedDataKey: string;
 }
 
-export interface Release {
-  release: string;
-  betaIps?: string[];
-  tag?: string;
-  content: string;
-  md5: string;
-  modifiedAtMs: number;
-  modifiedBy: { user: string; ip: string };
-}
+export type Release = AnswerOf<"releases">["releases"][number];
+export type Census = AnswerOf<"listeners">;
 
 /** All that a config's name stands for now. */
 export interface Versions {
@@ -50,12 +44,6 @@ export interface Change {
   srcUser: string;
   srcIp: string;
   modifyTime: number;
-}
-
-export interface Census {
-  listeners: { member: string; transport: string; ip: string; agent: string; md5: string; current: boolean }[];
-  truncated: boolean;
-  unansweredMembers: string[];
 }
 
 export interface Namespace {
@@ -79,7 +67,6 @@ export interface PageOf<Item> {
 }
 
 const CONFIG = "admin/cs/config";
-const OWN = "muster/v1/configs";
 /** No content has this MD5, so a compare-and-set with it only creates. */
 const ABSENT = "absent";
 
@@ -101,16 +88,11 @@ export const refreshConfig = (key: ConfigKey) => Promise.all([mutate(["config", 
 
 const releasesInterval = (all: Release[] = []) => intervalFor(all.reduce((sum, one) => sum + one.content.length, 0));
 export const useReleases = (key: ConfigKey) =>
-  useLive(
-    ["releases", key],
-    async () => (await json<{ releases: Release[] }>("GET", `${OWN}/releases`, key)).releases,
-    {
-      refreshInterval: releasesInterval,
-    },
-  );
+  useLive(["releases", key], async () => (await operator("releases", key)).releases, {
+    refreshInterval: releasesInterval,
+  });
 
-export const useListeners = (key: ConfigKey) =>
-  useLive(["listeners", key], () => json<Census>("GET", `${OWN}/listeners`, key));
+export const useListeners = (key: ConfigKey) => useLive(["listeners", key], () => operator("listeners", key));
 
 export const useConfigList = (params: Params) =>
   useLive(["configs", params], () => v3<PageOf<ConfigRow>>("GET", `${CONFIG}/list`, params), {
@@ -142,10 +124,10 @@ export function publish(key: ConfigKey, fields: Params, replacedMd5: string | un
 
 export const deleteConfig = (key: ConfigKey) => v3("DELETE", CONFIG, inV3(key));
 export const deleteConfigs = (ids: string[]) => v3("DELETE", `${CONFIG}/batch`, { ids: ids.join() });
-export const rollBack = (key: ConfigKey, historyId: string) => json("POST", `${OWN}/rollback`, { ...key, historyId });
-export const stopRelease = (key: ConfigKey, release: string) => json("DELETE", `${OWN}/releases`, { ...key, release });
-export const promoteRelease = (key: ConfigKey, release: string) =>
-  json("POST", `${OWN}/releases/promote`, { ...key, release });
+export const rollBack = (key: ConfigKey, historyId: string) =>
+  operator("rollback", { ...key, historyId: Number(historyId) });
+export const stopRelease = (key: ConfigKey, release: string) => operator("stopRelease", { ...key, release });
+export const promoteRelease = (key: ConfigKey, release: string) => operator("promoteRelease", { ...key, release });
 
 export const exportConfigs = async (params: Params) => (await send("GET", `nacos/v3/${CONFIG}/export`, params)).blob();
 

@@ -29,7 +29,6 @@ export function PublishDialog({
   const beta = releases.find(({ release }) => release === "beta");
   const release = audience === "beta" ? beta : audience ? releases.find((one) => one.tag === tag) : undefined;
   const edited = Object.keys(draft.details) as (keyof Details)[];
-  const cannotClear = edited.some((field) => (field === "appName" || field === "configTags") && !details[field].trim());
 
   async function submit(betaIps: string): Promise<void> {
     const { use, effect, schema, encryptedDataKey } = config ?? {};
@@ -92,9 +91,6 @@ export function PublishDialog({
       {fault && <Notice tone="bad">{t("Line {line}: {message}", { ...fault })}</Notice>}
       {!audience && releases.length > 0 && (
         <Notice tone="info">{t("Clients of a beta or tag release keep its content until you stop it.")}</Notice>
-      )}
-      {cannotClear && (
-        <Notice tone="warn">{t("As in Nacos, the application and the labels can be changed but not cleared.")}</Notice>
       )}
       <Diff
         type={details.type}

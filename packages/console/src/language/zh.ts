@@ -317,8 +317,6 @@ export const zh = {
   "Addresses, separated by commas": "IP 地址，用英文逗号分隔",
   Tag: "Tag",
   "Clients of a beta or tag release keep its content until you stop it.": "在停止灰度之前，灰度客户端仍使用灰度内容。",
-  "As in Nacos, the application and the labels can be changed but not cleared.":
-    "与 Nacos 一致，应用和标签可以修改，但不能清空。",
 
   // Releases, history and listeners
   Releases: "灰度发布",
