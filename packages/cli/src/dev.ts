@@ -57,6 +57,7 @@ function welcome(nodes: (DevNode & { port: number })[], dataDir: string): string
     "",
     ...nodes.map(({ address, port, pid }) => `  http://${address}  gRPC ${port + GRPC_PORT_OFFSET}  pid ${pid}`),
     "",
+    `Console: http://${nodes[0]?.address}`,
     `Server address for Nacos SDKs: ${nodes.map((node) => node.address).join(",")}`,
     `Data: ${dataDir}`,
     "",
