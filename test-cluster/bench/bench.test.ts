@@ -56,9 +56,16 @@ test("targets warm up, take turns, and go on when one fails", async () => {
     if (costs[target.name].length === 0) throw new Error("It\r\ncrashed.");
     record("cost", costs[target.name].shift());
   }
-  const row = { name: "row", title: "", on: "starts", figures: { cost: figure }, warmsUpBy: "cost", sample };
+  const row = {
+    name: "row",
+    title: "",
+    on: "starts",
+    figures: { cost: figure },
+    warmUp: { figure: "cost", secondsMax: 60 },
+    sample,
+  };
   const targets = Object.keys(costs).map((name) => ({ name, startAlone() {} }));
-  const result = await runRow(row, targets, { quick: true, repeats: 3, warmUpMsMax: 60_000, launch: {} });
+  const result = await runRow(row, targets, { quick: true, repeats: 3, launch: {} });
   expect(turns.join("")).toBe("mmmmnnnooo" + "mno" + "nom" + "om");
   expect(result.failures).toEqual({ nacos: "It crashed." });
   expect(result.figures[0].by).toMatchObject({ muster: { samples: [1, 2, 3] }, nacos: { median: 8, ratio: 0.25 } });

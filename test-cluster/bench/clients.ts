@@ -23,6 +23,8 @@ export class Clients {
   /** As in the SDKs, a connection sends one after 5 s of silence. The server's probes are answered either way. */
   sendsHealthChecks = true;
   healthChecks = 0;
+  /** Made on the connections that have been closed. */
+  calls = 0;
   readonly #open = new Set<Connection>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
   #closed = false;
@@ -45,7 +47,7 @@ export class Clients {
   }
 
   drop(connection: Connection): void {
-    this.#open.delete(connection);
+    if (this.#open.delete(connection)) this.calls += connection.calls;
     connection.close();
   }
 

@@ -42,6 +42,7 @@ export class Connection {
   /** Gets the JSON of each push but the probes, once it has been acknowledged. */
   onPush: (json: Buffer) => void = () => {};
   activeAtMs = Number.POSITIVE_INFINITY;
+  calls = 0;
   /** Why it ended, once it has. */
   lost: Error | undefined;
   readonly #session: ClientHttp2Session;
@@ -70,12 +71,13 @@ export class Connection {
     const setup = { clientVersion: "Nacos-Java-Client:v2.5.1", tenant: "", labels, abilityTable: {} };
     this.#stream.write(frame("ConnectionSetupRequest", setup));
     // Most SDKs would sleep 100 ms for a server that sends no acknowledgement, which would count against it.
-    await (supportAbilityNegotiation ? acknowledged : eventually(() => this.lost ?? this.send(HEALTH_CHECK)));
+    await (supportAbilityNegotiation ? acknowledged : eventually(async () => this.lost ?? this.send(HEALTH_CHECK)));
     if (this.lost) throw this.lost;
   }
 
   /** Resolves with the undecoded reply, and rejects unless that reports success. */
   send(request: Buffer): Promise<Buffer> {
+    this.calls++;
     this.activeAtMs = performance.now();
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];

@@ -15,7 +15,7 @@ import { markdown, NOT_A_MEASUREMENT, terminalTable } from "./tables.ts";
 interface Flags extends PeerFlags {
   only?: string[];
   repeats: number;
-  warmUp: number;
+  warmUp?: number;
   batch: string;
   nodeFlag?: string[];
   hold?: boolean;
@@ -57,7 +57,7 @@ async function run(names: string[], flags: Flags): Promise<void> {
   }
   const targets = known.filter(({ name }) => only?.includes(name) ?? true);
   const repeats = quick ? 1 : flags.repeats;
-  const plan = { quick, repeats, launch, batch: Number(flags.batch), warmUpMsMax: quick ? 0 : flags.warmUp * 1000 };
+  const plan = { quick, repeats, launch, batch: Number(flags.batch), warmUpSecondsMax: quick ? 0 : flags.warmUp };
   const results: Results = {
     version: RESULTS_VERSION,
     quick,
@@ -106,7 +106,7 @@ program
     list.split(",").map((name) => name.trim()),
   )
   .option("--repeats <count>", "samples of each target in each row", wholeNumber(1, 100), 3)
-  .option("--warm-up <seconds>", "the most that a target may warm up in a row", wholeNumber(0, 3600), 40)
+  .option("--warm-up <seconds>", "the most that a target may warm up in a row", wholeNumber(0, 3600))
   .addOption(
     new Option("--batch <count>", "instances per call in the preload").choices(["1", "2", "5", "10"]).default("10"),
   )

@@ -35,8 +35,11 @@ export interface Row<Id extends string = string> {
   /** Every target's cluster; every target's start command; Muster's cluster; or nodes that the row starts. */
   on: "clusters" | "starts" | "muster" | "own nodes";
   figures: Record<Id, Figure>;
-  /** Samples are thrown away until this figure stops falling. Other rows warm up within each sample. */
-  warmsUpBy?: NoInfer<Id>;
+  /**
+   * Samples are thrown away until this figure has stopped falling and the target has served these calls, or else
+   * until the time is up. Other rows warm up within each sample.
+   */
+  warmUp?: { figure: NoInfer<Id>; callsMin?: number; secondsMax: number };
   /** It takes too long to repeat, or repeating would change what it measures. */
   once?: boolean;
   timeoutMs?: number;

@@ -12,8 +12,8 @@ const REASON_CHARS_MAX = 300;
 export interface Plan extends Pick<Sample, "launch" | "batch"> {
   quick: boolean;
   repeats: number;
-  /** For one target in one row. */
-  warmUpMsMax: number;
+  /** For one target in one row, in place of the row's own limit. */
+  warmUpSecondsMax: number | undefined;
 }
 
 function takesPart(target: Target, row: Row): boolean {
@@ -23,7 +23,8 @@ function takesPart(target: Target, row: Row): boolean {
   return target.name === MUSTER;
 }
 
-async function takeSample(row: Row, target: Target, plan: Plan, record: Sample["record"]): Promise<void> {
+/** Resolves with the number of calls that it made. */
+async function takeSample(row: Row, target: Target, plan: Plan, record: Sample["record"]): Promise<number> {
   const usesCluster = row.on === "clusters" || row.on === "muster";
   const servers = ((usesCluster && (await target.servers?.())) || []) as Sample["servers"];
   const clients = new Clients();
@@ -47,6 +48,7 @@ async function takeSample(row: Row, target: Target, plan: Plan, record: Sample["
     clients.close();
     if (!plan.quick) await settle(servers);
   }
+  return clients.calls;
 }
 
 export async function runRow(row: Row, all: Target[], plan: Plan): Promise<RowResult> {
@@ -59,25 +61,32 @@ export async function runRow(row: Row, all: Target[], plan: Plan): Promise<RowRe
   const failures: RowResult["failures"] = {};
 
   /** A target that fails keeps the samples it has, and sits out the rest of the row. */
-  async function attempt(target: Target, record: Sample["record"]): Promise<void> {
-    if (failures[target.name]) return;
+  async function attempt(target: Target, record: Sample["record"]): Promise<number> {
+    if (failures[target.name]) return 0;
     try {
-      await takeSample(row, target, plan, record);
+      return await takeSample(row, target, plan, record);
     } catch (error) {
       if (target.name === MUSTER) console.error(error);
       const reason = error instanceof Error ? error.message || error.name : String(error);
       failures[target.name] = reason.replace(/[\s\p{Cc}]+/gu, " ").slice(0, REASON_CHARS_MAX);
+      return 0;
     }
   }
 
-  for (const target of row.warmsUpBy && plan.warmUpMsMax > 0 ? targets : []) {
+  async function warmUp(target: Target, { figure, callsMin = 0, secondsMax }: NonNullable<Row["warmUp"]>) {
     const costs: number[] = [];
     warmUps[target.name] = costs;
-    const endMs = performance.now() + plan.warmUpMsMax;
-    while (performance.now() < endMs && !isSteady(costs) && !failures[target.name]) {
-      await attempt(target, (id, ...values) => id === row.warmsUpBy && costs.push(...values));
+    const endMs = performance.now() + 1000 * (plan.warmUpSecondsMax ?? secondsMax);
+    // A JVM's cost can stand still for a while on its way down, but it compiles by the count of calls.
+    for (
+      let calls = 0;
+      performance.now() < endMs && !failures[target.name] && (calls < callsMin || !isSteady(costs));
+    ) {
+      calls += await attempt(target, (id, ...values) => id === figure && costs.push(...values));
     }
   }
+
+  if (row.warmUp) for (const target of targets) await warmUp(target, row.warmUp);
   for (let round = 0; round < (row.once ? 1 : plan.repeats); round++) {
     // Each round starts with another target, so that none always comes first.
     const first = round % targets.length;

@@ -25,6 +25,7 @@ export const IN_FLIGHT = 64;
 const PARSED_ONE_IN = 50;
 /** Stamps and ids may gain a digit. */
 const LENGTH_SLACK_BYTES = 8;
+const WARM_UP_CALLS = 50_000;
 
 type Load = Pick<Sample, "target" | "clients" | "size">;
 type Cost = { cpuMicros: number; perSecond: number };
@@ -101,7 +102,8 @@ function callRow(name: string, title: string, cpu: Partial<Figure>, measure: (sa
       cpu: { label: "CPU per call, all nodes", unit: "µs", goals: [{ atMost: 1.25, times: FLOOR }], ...cpu },
       rate: { label: "calls a second", unit: "", better: "more" },
     },
-    warmsUpBy: "cpu",
+    // Registering comes first, and so warms up what all calls share.
+    warmUp: { figure: "cpu", callsMin: WARM_UP_CALLS, secondsMax: name === "register" ? 75 : 20 },
     sample,
     floor: sample,
   });

@@ -35,7 +35,7 @@ export const fanOut = defineRow({
     },
     bytes: { label: "size of the push", unit: "B", better: "neither" },
   },
-  warmsUpBy: "cpu",
+  warmUp: { figure: "cpu", secondsMax: 15 },
   floor: async (sample) => sample.record("cpu", (await registerCost(sample, sample.servers)).cpuMicros),
 
   async sample({ clients, servers, size, record }) {

@@ -79,7 +79,7 @@ function latencyRow(name: string, when: string, p99MsMax: number, full: Pace, qu
   const p50Goals: Goal[] = [{ atMost: 0.01, times: NACOS }, "below every peer"];
   return defineRow({
     name,
-    title: `Register on A to push on B, ${when}`,
+    title: `Register on A to push on B, ${when}, over ${full.services.toLocaleString("en")} services`,
     on: "clusters",
     figures: {
       p50: { label: "register to push, p50", unit: "ms", goals: p50Goals, chart: `Register to push, p50, ${when}` },
@@ -101,7 +101,7 @@ export const pushIdle = latencyRow(
 
 export const pushLoaded = latencyRow(
   "push-loaded",
-  "at 500 changes/s over 1,000 services",
+  "at 500 changes/s",
   100,
   { services: 1_000, perSecond: 500, warmUps: 1_000, changes: 3_000 },
   { services: 50, perSecond: 100, warmUps: 0, changes: 50 },

@@ -28,7 +28,7 @@ export const pushMerging = defineRow({
     pushes: { label: "pushes received", unit: "", goals: [{ atMost: 50 }] },
     last: { label: "last register call to the final list", unit: "ms" },
   },
-  warmsUpBy: "burst",
+  warmUp: { figure: "burst", secondsMax: 15 },
 
   async sample({ clients, servers, size, record }) {
     const service = freshName("merging");
