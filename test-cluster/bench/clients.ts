@@ -26,6 +26,8 @@ export class Clients {
   /** Made on the connections that have been closed. */
   calls = 0;
   readonly #open = new Set<Connection>();
+  /** An SDK waits for its health check, so a slow server is not sent a pile of them. */
+  readonly #checking = new Set<Connection>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
   #closed = false;
 
@@ -100,9 +102,13 @@ export class Clients {
     if (!this.sendsHealthChecks) return;
     const silentSinceMs = performance.now() - HEALTH_CHECK_AFTER_MS;
     for (const connection of this.#open) {
-      if (connection.lost || connection.activeAtMs > silentSinceMs) continue;
+      if (connection.lost || connection.activeAtMs > silentSinceMs || this.#checking.has(connection)) continue;
+      this.#checking.add(connection);
       connection.send(HEALTH_CHECK).then(
-        () => this.healthChecks++,
+        () => {
+          this.#checking.delete(connection);
+          this.healthChecks++;
+        },
         (error) => (connection.lost ??= error),
       );
     }
