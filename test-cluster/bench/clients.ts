@@ -102,7 +102,8 @@ export class Clients {
     if (!this.sendsHealthChecks) return;
     const silentSinceMs = performance.now() - HEALTH_CHECK_AFTER_MS;
     for (const connection of this.#open) {
-      if (connection.lost || connection.activeAtMs > silentSinceMs || this.#checking.has(connection)) continue;
+      if (!connection.isSetUp || connection.lost) continue;
+      if (connection.activeAtMs > silentSinceMs || this.#checking.has(connection)) continue;
       this.#checking.add(connection);
       connection.send(HEALTH_CHECK).then(
         () => {

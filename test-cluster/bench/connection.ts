@@ -41,7 +41,8 @@ function requestIdOf(json: Buffer): string | undefined {
 export class Connection {
   /** Gets the JSON of each push but the probes, once it has been acknowledged. */
   onPush: (json: Buffer) => void = () => {};
-  activeAtMs = Number.POSITIVE_INFINITY;
+  isSetUp = false;
+  activeAtMs = 0;
   calls = 0;
   /** Why it ended, once it has. */
   lost: Error | undefined;
@@ -73,6 +74,7 @@ export class Connection {
     // Most SDKs would sleep 100 ms for a server that sends no acknowledgement, which would count against it.
     await (supportAbilityNegotiation ? acknowledged : eventually(async () => this.lost ?? this.send(HEALTH_CHECK)));
     if (this.lost) throw this.lost;
+    this.isSetUp = true;
   }
 
   /** Resolves with the undecoded reply, and rejects unless that reports success. */
