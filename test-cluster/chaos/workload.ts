@@ -7,7 +7,7 @@ import type { Instance } from "../harness/nacos.ts";
 import { createBeatingClient, createRoamingClient } from "./clients.ts";
 import { createLedger, type Entry, type Hosts } from "./ledger.ts";
 
-export const SERVICE = "orders";
+const SERVICE = "orders";
 
 const SDK_LISTENER = "the SDK's listener";
 const POLL_MS = 400;

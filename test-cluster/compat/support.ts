@@ -12,11 +12,11 @@ import { eventually } from "../harness/wait.ts";
 
 export const GRPC_SDKS: Sdk[] = ["java2", "java3", "go", "python"];
 /** These beat and poll over HTTP. */
-export const HTTP_SDKS: Sdk[] = ["java1", "npm"];
+const HTTP_SDKS: Sdk[] = ["java1", "npm"];
 export const SDKS = [...GRPC_SDKS, ...HTTP_SDKS];
 
 /** A push takes milliseconds, so its limit is all slack for a busy machine. A poll comes every 10 s. */
-export const patienceOf = (sdk: Sdk) => ({ timeoutMs: HTTP_SDKS.includes(sdk) ? 15_000 : 5_000 });
+const patienceOf = (sdk: Sdk) => ({ timeoutMs: HTTP_SDKS.includes(sdk) ? 15_000 : 5_000 });
 
 export async function buildDrivers(): Promise<void> {
   // One at a time, because the Maven builds share a local repository.

@@ -11,11 +11,11 @@ import { createTempFolder, spawnChild } from "../harness/processes.ts";
 import { eventually } from "../harness/wait.ts";
 import type { Backend, TestDatabase } from "./backend.ts";
 
-export const PASSWORD = "s3cr3t/p@ss word";
+const PASSWORD = "s3cr3t/p@ss word";
 const POSTGRES_FOLDER = "/usr/lib/postgresql";
 const IS_ROOT = process.getuid?.() === 0;
 
-export interface ServerDatabase extends TestDatabase {
+interface ServerDatabase extends TestDatabase {
   /** Like `cut`, but connections stay open and get no answer. */
   silence(): void;
 }

@@ -78,5 +78,3 @@ export async function createHosts(folder: string, names: string[], musterPath: s
 
   return { addressOf, volumePath, run };
 }
-
-export type Hosts = Awaited<ReturnType<typeof createHosts>>;

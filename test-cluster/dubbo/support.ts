@@ -26,7 +26,7 @@ export async function open(address: string, options: RegistryOptions = {}) {
 }
 
 /** A listener that keeps each notification. */
-export function createEar() {
+function createEar() {
   const heard: DubboUrl[][] = [];
   const listener = (urls: readonly (DubboUrl | string)[]) =>
     void heard.push(urls.map((url) => DubboUrl.parse(`${url}`)));

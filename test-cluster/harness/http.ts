@@ -75,7 +75,7 @@ export function deregister(node: Node, serviceName: string, instance: Instance, 
   return succeed(node, "DELETE", "/instance", { serviceName, ip, port, clusterName, ...more });
 }
 
-export interface BeatReply {
+interface BeatReply {
   code: number;
   clientBeatInterval: number;
   lightBeatEnabled: boolean;

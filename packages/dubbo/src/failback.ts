@@ -9,8 +9,6 @@ export interface Operation {
   isFatal?(): boolean;
 }
 
-export type Failback = ReturnType<typeof createFailback>;
-
 /** Runs operations in order per key, and retries the newest of each key until it works. */
 export function createFailback(address: DubboUrl, warn: Warn) {
   const periodMs = integer(address, "retry.period", 5_000, 1);

@@ -5,7 +5,7 @@ export const DEFAULT_NAMESPACE = "public";
 export const DEFAULT_GROUP = "DEFAULT_GROUP";
 export const DEFAULT_CLUSTER = "DEFAULT";
 /** Counted over keys and values. No node takes more, and `--max-metadata-length` is usually far less. */
-export const METADATA_LENGTH_MAX = 1024 * 1024;
+const METADATA_LENGTH_MAX = 1024 * 1024;
 
 const text = (max: number) =>
   z

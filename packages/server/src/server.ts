@@ -8,10 +8,10 @@ import { createAuth } from "./access/auth.ts";
 import { createConfigService } from "./config/service.ts";
 import { addConfigApi } from "./config-api.ts";
 import { openDataFolder } from "./data/data-folder.ts";
-import { drain } from "./drain.ts";
 import { addExplainApi } from "./explain/explain-api.ts";
 import { createGrpcServer } from "./grpc/grpc-server.ts";
 import { namingHandlers } from "./grpc/naming-handlers.ts";
+import { handOver } from "./hand-over.ts";
 import { addAccountRoutes } from "./http/account-routes.ts";
 import { addClusterRoutes } from "./http/cluster-routes.ts";
 import { addConsole } from "./http/console.ts";
@@ -155,7 +155,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     setMembers,
     close() {
       configApi.releasePolls();
-      closing ??= drain(node, grpc).then(release);
+      closing ??= handOver(node, grpc).then(release);
       return closing;
     },
   };

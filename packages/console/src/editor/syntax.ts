@@ -13,7 +13,7 @@ export interface Fault {
 }
 
 /** Longer text would stall the page at each pause in typing. */
-export const CHECKED_LENGTH_MAX = 128 * 1024;
+const CHECKED_LENGTH_MAX = 128 * 1024;
 const XML_FAULTS = ["MismatchedCloseTag", "MissingCloseTag", "InvalidEntity"];
 
 const lineAt = (text: string, offset: number) => text.slice(0, offset).split("\n").length;

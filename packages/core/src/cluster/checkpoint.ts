@@ -6,8 +6,6 @@ import type { TimelineEntry } from "../timeline/timeline.ts";
 import type { Owner, OwnerStatus } from "./owner.ts";
 import type { Owners } from "./owners.ts";
 
-export type Checkpoint = ReturnType<typeof createCheckpoint>;
-
 /** A checkpoint is a log of slices. Later ones replace what earlier ones say. */
 export interface CheckpointSlice {
   records: ({ boot: number } & Changes)[];

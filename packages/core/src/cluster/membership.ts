@@ -25,7 +25,7 @@ export interface Peer {
   outOfTouch: boolean;
 }
 
-export function newPeer(id: string, nowMs: number): Peer {
+function newPeer(id: string, nowMs: number): Peer {
   return {
     id,
     hash: hashText(id),

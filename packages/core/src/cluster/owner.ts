@@ -2,7 +2,7 @@ import { BUCKETS, type Client } from "../naming/client.ts";
 
 /** What is known of how an owner ended, from least to most certain. */
 export const FATES = ["unknown", "refused", "goodbye"] as const;
-export type Fate = (typeof FATES)[number];
+type Fate = (typeof FATES)[number];
 
 /** One run of one member, and the records that it wrote: this node's own, or its copy of another's. */
 export interface Owner {

@@ -10,8 +10,6 @@ import { tombstoneStamp } from "./service.ts";
 import type { ServiceIndex } from "./service-index.ts";
 import type { Tombstones } from "./tombstones.ts";
 
-export type Connections = ReturnType<typeof createConnections>;
-
 interface Parts {
   clients: Clients;
   index: ServiceIndex;

@@ -6,9 +6,7 @@ import type { Caller } from "./access.ts";
 import { hashPassword } from "./passwords.ts";
 import { type Permission, toGrant } from "./permissions.ts";
 
-export type Accounts = ReturnType<typeof createAccounts>;
-
-export const ADMIN_ROLE = "ROLE_ADMIN";
+const ADMIN_ROLE = "ROLE_ADMIN";
 export const FIRST_ADMIN = "nacos";
 const TOKEN_KEY = "token-key";
 

@@ -5,7 +5,7 @@ import { keyOf } from "./requests.ts";
 import type { ConfigService } from "./service.ts";
 
 export const LISTENS_PER_CLIENT_MAX = 10_000;
-export const LISTENS_MAX = 1_000_000;
+const LISTENS_MAX = 1_000_000;
 
 /** A gRPC connection or a held long poll. */
 export interface Listener {

@@ -22,7 +22,7 @@ export function publicationOf(key: ConfigKey, content: string, options: PublishO
   return { ...key, ...rest, content, casMd5, description, tags: tags.length > 0 ? tags : undefined };
 }
 
-export const isReleaseName = (name: string): name is Exclude<Variant, ""> => name === "beta" || /^tag_./.test(name);
+const isReleaseName = (name: string): name is Exclude<Variant, ""> => name === "beta" || /^tag_./.test(name);
 
 /** A delete's `tag` is a tag to most callers, and a release's full name to those written for Nacos 2.5. */
 export function variantToRemove(config: ConfigService, key: ConfigKey, tag: string | undefined): Variant {

@@ -7,8 +7,6 @@ import { checkpointWriter, readCheckpoint } from "./checkpoint-file.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { type NodeFile, readNodeFile, writeNodeFile } from "./node-file.ts";
 
-export type DataFolder = Awaited<ReturnType<typeof openDataFolder>>;
-
 const SAVE_INTERVAL_MS = 2_500;
 const CHECKPOINT_AGE_MAX_MS = 600_000;
 /** Covers the stamps issued between the last save and a crash. */

@@ -1,14 +1,12 @@
 // What every HTTP request passes before its route: the limits, the browser check, and the caller's permission.
-import type { ServerResponse } from "node:http";
-import type { Socket } from "node:net";
 import { ApiError } from "@muster/core";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Access, Need } from "../access/access.ts";
 import { type Auth, bearerToken, type Credentials } from "../access/auth.ts";
 import { needOfRoute, REQUEST_NEEDS } from "../access/needs.ts";
-import { onSocket } from "../buffers.ts";
-import { CONNECTIONS_REFUSED_MAX, type Limits, Rate, tooManyCalls, tooManyConnections } from "../limits.ts";
+import type { Limits } from "../limits.ts";
 import { checkOrigin } from "./browsers.ts";
+import { limitCallers } from "./caller-limits.ts";
 import { serveRoute } from "./operator-route.ts";
 import { addressOf, Form, header, rawParams } from "./params.ts";
 
@@ -27,9 +25,6 @@ export interface GuardOptions {
   onLoopback: boolean;
 }
 
-const RATES_MAX = 50_000;
-/** Node starts all the requests that a client has sent ahead, and would hold every answer. */
-const PIPELINED_MAX = 8;
 /** Of the forms whose passwords wait to be checked. Small ones are bounded by the number of such checks. */
 const UNCHECKED_BYTES_MAX = 32 * 1024 * 1024;
 const SMALL_FORM_BYTES = 64 * 1024;
@@ -59,10 +54,7 @@ export function admitAs(need: Need | undefined, request: FastifyRequest, auth: A
 export function addGuard(app: FastifyInstance, { auth, limits, isOurName, onLoopback }: GuardOptions) {
   const routes: { method: string; route: string; need: Need | undefined }[] = [];
   const needs = new Map<string, Need | undefined>();
-  const rates = new Map<string, Rate>();
-  const surplus = new WeakSet<Socket>();
-  const unanswered = new WeakMap<Socket, number>();
-  let connections = 0;
+  const refusalOf = limitCallers(app, limits);
   let uncheckedBytes = 0;
 
   const callOf = ({ method, routeOptions }: FastifyRequest) => `${method} ${routeOptions.url}`;
@@ -71,37 +63,7 @@ export function addGuard(app: FastifyInstance, { auth, limits, isOurName, onLoop
     return { user, ip: addressOf(request), call: callOf(request), subjects: access?.named ?? [] };
   };
 
-  function rateOf(ip: string): Rate {
-    let rate = rates.get(ip);
-    if (rate) return rate;
-    // The oldest go once they are idle, so the table follows the number of busy clients.
-    for (const [oldest, held] of rates) {
-      if (!held.isIdle && rates.size < RATES_MAX) break;
-      rates.delete(oldest);
-    }
-    rate = new Rate(limits);
-    rates.set(ip, rate);
-    return rate;
-  }
-
-  function refusalOf(request: FastifyRequest, response: ServerResponse): ApiError | undefined {
-    const { socket } = request;
-    if (surplus.has(socket)) return tooManyConnections(limits);
-    if (rateOf(addressOf(request)).take() === undefined) return tooManyCalls(limits);
-    const ahead = unanswered.get(socket) ?? 0;
-    if (ahead >= PIPELINED_MAX)
-      return new ApiError("overloaded", `A connection may have at most ${PIPELINED_MAX} requests unanswered.`);
-    unanswered.set(socket, ahead + 1);
-    response.once("finish", () => unanswered.set(socket, (unanswered.get(socket) ?? 1) - 1));
-    return undefined;
-  }
-
   app.decorateRequest("access").decorateRequest("user", "");
-  app.server.maxConnections = limits.maxConnections + CONNECTIONS_REFUSED_MAX;
-  onSocket(app.server, (socket) => {
-    if (++connections > limits.maxConnections) surplus.add(socket);
-    socket.once("close", () => connections--);
-  });
 
   app.addHook("onRoute", ({ method: methods, url }) => {
     for (const method of [methods].flat()) {

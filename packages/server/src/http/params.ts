@@ -5,7 +5,7 @@ import { z } from "zod";
 import { type Access, callerText } from "../access/access.ts";
 
 /** The naming routes pass only their parameters on, so the caller's permission goes with them, under this key. */
-export const ACCESS = Symbol("access");
+const ACCESS = Symbol("access");
 
 const REQUEST = Symbol("request");
 

@@ -1,4 +1,5 @@
 import { ApiError, type Connection, type Instance, type Node, type ServiceKey } from "@muster/core";
+import { SubscriberView } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { Session } from "../grpc/session.ts";
 import { createGathering } from "../peers/gather.ts";
@@ -6,20 +7,11 @@ import type { PeerClient } from "../peers/peer-client.ts";
 import type { StoredNaming } from "./stored.ts";
 import type { UdpLink } from "./udp-push.ts";
 
-export type ClientViews = ReturnType<typeof createClientViews>;
-
 /** Per member. With the next limit, it keeps an answer under the peers' message limit. */
 const SUBSCRIBERS_MAX = 20_000;
 const TEXT_LENGTH_MAX = 128;
 
-const Subscriber = z.object({
-  clientId: z.string(),
-  ip: z.string(),
-  port: z.int(),
-  agent: z.string(),
-  app: z.string(),
-  clusters: z.string(),
-});
+const Subscriber = SubscriberView.omit({ member: true, state: true });
 export type Subscriber = z.infer<typeof Subscriber>;
 
 export interface Published {

@@ -3,8 +3,6 @@ import { detached } from "../parse.ts";
 import type { Subscriber } from "./client-views.ts";
 import type { Poll } from "./udp-push.ts";
 
-export type Pollers = ReturnType<typeof createPollers>;
-
 /** Three of the SDKs' polls. */
 const LIFETIME_MS = 30_000;
 const SWEEP_MS = 5_000;

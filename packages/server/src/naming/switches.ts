@@ -2,8 +2,6 @@ import { ApiError, type Node } from "@muster/core";
 import { documents, type Store } from "@muster/store";
 import { z } from "zod";
 
-export type Switches = ReturnType<typeof createSwitches>;
-
 const NAMES = ["pushEnabled", "healthCheckEnabled"] as const;
 type Name = (typeof NAMES)[number];
 

@@ -5,8 +5,6 @@ import type { Connection, Link, Node, PushMessage, ServiceKey } from "@muster/co
 import type { Logger } from "pino";
 import { serviceInfoJson } from "./service-json.ts";
 
-export type UdpPush = ReturnType<typeof createUdpPush>;
-
 /** Where pushes may go: only to the address that the request came from, also to one that it names, or nowhere. */
 export type UdpPolicy = "source" | "any" | "off";
 

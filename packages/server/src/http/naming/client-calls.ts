@@ -5,8 +5,6 @@ import { parse } from "../../parse.ts";
 import { flag, type Params } from "../params.ts";
 import { readService } from "./params.ts";
 
-export type ClientCalls = ReturnType<typeof createClientCalls>;
-
 const Client = z.object({ clientId: z.string("is required") });
 const Scope = z.object({ aggregation: flag(true) });
 

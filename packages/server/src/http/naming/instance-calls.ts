@@ -19,8 +19,6 @@ import {
   readService,
 } from "./params.ts";
 
-export type InstanceCalls = ReturnType<typeof createInstanceCalls>;
-
 const BEAT_CODES = { ok: 10200, notFound: 20404 };
 
 const List = z.object({

@@ -12,8 +12,6 @@ import { admitAs } from "../guard.ts";
 import { accessOf, flag, type Params, requiredFlag } from "../params.ts";
 import { readAddress } from "./params.ts";
 
-export type OperatorCalls = ReturnType<typeof createOperatorCalls>;
-
 const Metrics = z.object({ onlyStatus: flag(true) });
 const Switch = z.object({ entry: z.string("is required"), debug: flag(false) });
 const SwitchValue = z.object({ value: requiredFlag });

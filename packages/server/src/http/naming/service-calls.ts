@@ -12,7 +12,6 @@ import { parse } from "../../parse.ts";
 import { accessOf, flag, numeric, type Params, requiredFlag, wholeNumber } from "../params.ts";
 import { readJson, readMetadata, readService } from "./params.ts";
 
-export type ServiceCalls = ReturnType<typeof createServiceCalls>;
 export type Described = ReturnType<Services["describe"]>;
 
 export const SELECTOR = { type: "none", contextType: "NONE" };

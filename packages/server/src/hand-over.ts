@@ -14,7 +14,7 @@ async function until(condition: () => boolean): Promise<void> {
 }
 
 /** Hands a node's clients over to its peers and says goodbye. No silent peer or client can hold it past 9 s. */
-export async function drain(node: Node, grpc: GrpcServer): Promise<void> {
+export async function handOver(node: Node, grpc: GrpcServer): Promise<void> {
   let announced = false;
   const heard = () => {
     announced = true;
