@@ -1,9 +1,8 @@
-import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import type { TestDatabase } from "./backend.ts";
+import { md5 } from "./config-http.ts";
 import { ACTOR, ANYONE, key, openLocalNode } from "./local-node.ts";
 
-const md5 = (text: string) => createHash("md5").update(text).digest("hex");
 const PAGE = { pageNo: 1, pageSize: 100 };
 const failure = (code: string, text = "") => ({ code, message: expect.stringContaining(text) });
 
