@@ -3,7 +3,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 
 const path = new URL("../packages/client/package.json", import.meta.url);
-const SOURCE = { exports: "./src/index.ts", main: undefined, types: undefined };
+const SOURCE = {
+  exports: { ".": "./src/index.ts", "./one-call": "./src/one-call.ts" },
+  main: undefined,
+  types: undefined,
+};
 const BUILT = {
   exports: {
     ".": { import: "./dist/lib/client.mjs", default: "./dist/lib/client.cjs" },
