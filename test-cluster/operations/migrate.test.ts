@@ -288,3 +288,10 @@ test("mistakes in the addresses and logins stop it before it writes", async () =
   expect(await migrate("--server", address)).toMatchObject(refusal(1, /are both/));
   expect(await migrate("-n", "生产")).toMatchObject(refusal(3, /ids are: public/));
 });
+
+test("a source that is a Muster is pointed out, since it may be the target under another name", async () => {
+  const env = { MUSTER_PASSWORD: muster.password, MUSTER_FROM_PASSWORD: muster.password };
+  const alias = await proxyTo(muster, (_request, pass) => pass());
+  const args = ["migrate", "--from", alias, "--server", muster.node.address, "-n", "public", "--dry-run"];
+  expect((await runMuster(args, { env })).stderr).toContain(`warning: http://${alias} is a Muster, not a Nacos.`);
+});

@@ -7,6 +7,7 @@ import { formatReport, NEVER_COPIED, remainingOf } from "../migrate/report.ts";
 import { note, plural, printResult, withProgress } from "../output.ts";
 import { type RemoteFlags, readTarget, remoteCommand, wholeNumber } from "../remote/options.ts";
 import { openSession, type Session } from "../remote/session.ts";
+import type { Reply } from "../remote/transport.ts";
 
 interface Flags extends RemoteFlags {
   fromVersion?: Version;
@@ -40,10 +41,13 @@ export function define(program: Command): void {
     .action(migrate);
 }
 
+const SESSION = { path: "/muster/v1/session" };
+const isMuster = ({ status, body }: Reply) => status === 200 && body.includes('"authEnabled"');
+
 /** Nacos takes the same writes, so a forgotten `--server` could change it. */
 async function checkIsMuster(session: Session): Promise<void> {
-  const reply = await session.send({ path: "/muster/v1/session" });
-  if (reply.status === 200 && reply.body.includes('"authEnabled"')) return;
+  const reply = await session.send(SESSION);
+  if (isMuster(reply)) return;
   if (reply.status !== 200 && reply.status !== 404) throw session.refusal(reply);
   throw new CommandError(`${reply.origin} is not a Muster. --from names the Nacos, and --server the Muster.`);
 }
@@ -80,6 +84,9 @@ async function migrate(flags: Flags): Promise<void> {
     await checkIsMuster(muster);
     const version = flags.fromVersion ?? (await detectVersion(nacos));
     note(`Reading ${source.origin} as Nacos ${version}.x.`);
+    // Once Nacos's name points at Muster, a check would compare Muster with itself, and find that both sides agree.
+    if (isMuster(await nacos.send(SESSION)))
+      note(`warning: ${source.origin} is a Muster, not a Nacos. If that name has moved, give Nacos's own address.`);
     const run: Run = {
       from: { label: "Nacos", target: from, reader: createReader(nacos, version, pageSize) },
       // Only the older routes show every field of a config.
