@@ -189,6 +189,27 @@ test("near misses: another group, namespace, spelling and port; and a reader see
 
   const answer = await muster("payrol");
   expect([answer.status, lastLine(answer)]).toEqual([3, containing("Did you mean payroll?")]);
+  expect(lastLine(await muster("payroll", "-n", "staging"))).toContain("Did you mean payroll in namespace public?");
+  expect(lastLine(await muster("payroll", "-g", "SHOP"))).toContain("Did you mean DEFAULT_GROUP@@payroll?");
+
+  const tester = { accessToken: await createUser(nodes, "tester", [["staging:*:*", "r"]]) };
+  expect(await explain("127.0.0.31", tester)).toMatchObject({
+    events: [{ namespace: "staging" }],
+    instances: [{ namespace: "staging" }],
+  });
+});
+
+test("a caller who may only write can drain, but learns nothing of the subscribers", async ({ service, connect }) => {
+  const writer = { accessToken: await createUser(nodes, "writer", [[":*:naming/*", "w"]]) };
+  const instance = newInstance();
+  await (await connect(nodes[2], { headers: admin })).register(service, instance);
+  await (await connect(nodes[2], { headers: admin, onPush: () => "withhold" })).subscribe(service);
+  await api(nodes[2], "GET", "/v1/ns/instance/list", { serviceName: service, app: "secret-app", ...admin });
+  const drain = (caller) => ask(nodes[2], "drain", { service, ...instance, force: true, timeoutMs: 0, ...caller });
+  const unnamed = { clientId: "", ip: "", port: 0, agent: "", app: "" };
+  expect(await drain(writer)).toMatchObject({ drained: false, waitingFor: [unnamed], polling: [unnamed] });
+  expect(await drain(alice)).toMatchObject({ waitingFor: [{ ip: "127.0.0.1" }], polling: [{ app: "secret-app" }] });
+  expect((await callRoute(nodes[2], "explain", { subject: instance.ip, ...writer })).status).toBe(403);
 });
 
 test("an IPv6 instance is found with and without its port", async ({ service }) => {

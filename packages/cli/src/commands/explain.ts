@@ -68,7 +68,7 @@ function report(subject: string, explanation: Explanation): string {
   );
   const near = formatTable(
     ["SERVICE", "HAS", "INSTANCES"],
-    nearMisses.map((one) => [nameOf(one), DIFFERENCES[one.differs], one.instances]),
+    nearMisses.map((one) => [nameOf(one, one.differs), DIFFERENCES[one.differs], one.instances]),
   );
   const sections = [
     events.length > 0 &&

@@ -46,7 +46,8 @@ function lastAbsence({ events, instances }: Explanation): string | undefined {
 
 function suggestion({ nearMisses: [first] }: Explanation): string | undefined {
   if (!first) return undefined;
-  return first.differs === "port" ? `${nameOf(first)} has this ip on another port.` : `Did you mean ${nameOf(first)}?`;
+  if (first.differs === "port") return `${nameOf(first)} has this ip on another port.`;
+  return `Did you mean ${nameOf(first, first.differs)}?`;
 }
 
 function finding(subject: string, explanation: Explanation): (string | undefined)[] {

@@ -1,12 +1,24 @@
-import { hostAndPort } from "@muster/core";
+import { hostAndPort, serviceName } from "@muster/core";
 import type { FastifyInstance } from "fastify";
+import { ofService } from "../access/access.ts";
 import { serveRoute } from "../http/operator-route.ts";
 import { whoCalls } from "../http/params.ts";
 import type { Naming } from "../naming/naming.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
 import { createDrains } from "./confirmed-drain.ts";
 import { createExplain } from "./explain.ts";
-import { createSubscribers } from "./subscribers.ts";
+import { createSubscribers, type View } from "./subscribers.ts";
+
+const unnamed = ({ member, state }: View): View => ({
+  member,
+  state,
+  clientId: "",
+  ip: "",
+  port: 0,
+  agent: "",
+  app: "",
+  clusters: "",
+});
 
 /** Adds the routes for the timeline, subscribers and drains to `http`, and gives what the peer port must serve. */
 export function addExplainApi(http: FastifyInstance, naming: Naming, peers: PeerClient) {
@@ -19,9 +31,12 @@ export function addExplainApi(http: FastifyInstance, naming: Naming, peers: Peer
     return { subscribers: rows.map(([, view]) => view), unansweredMembers };
   });
   serveRoute(http, "explain", (params, { access }) => timeline.explain(params, access));
-  serveRoute(http, "drain", (params, request) => {
+  serveRoute(http, "drain", async (params, request) => {
     request.access.note(`instance ${hostAndPort(params)}`);
-    return drains.drain(params, whoCalls(request));
+    const outcome = await drains.drain(params, whoCalls(request));
+    if (request.access.mayRead(ofService(serviceName(params.key)))) return outcome;
+    // Writing does not include reading, so this caller learns how many they are, and not who.
+    return { ...outcome, waitingFor: outcome.waitingFor.map(unnamed), polling: outcome.polling.map(unnamed) };
   });
   serveRoute(http, "undrain", (params, request) => {
     request.access.note(`instance ${hostAndPort(params)}`);

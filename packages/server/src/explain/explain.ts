@@ -1,4 +1,4 @@
-import { type ServiceKey, serviceKey, serviceName } from "@muster/core";
+import { ApiError, type ServiceKey, serviceKey, serviceName } from "@muster/core";
 import type { AnswerOf, ParamsOf } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { type Access, ofService } from "../access/access.ts";
@@ -7,6 +7,7 @@ import { serviceRow } from "../operator/catalog.ts";
 import { instanceViews } from "../operator/instance-views.ts";
 import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
+import { forEachInSlices } from "../slices.ts";
 import { localEvents, mergeEvents, StampedEvent } from "./events.ts";
 import { nearMissOf } from "./near-misses.ts";
 import { concerns, isAt, readSubject, Subject } from "./subject.ts";
@@ -16,6 +17,8 @@ type Explanation = AnswerOf<"explain">;
 
 const SERVICES_MAX = 1_000;
 const NEAR_MISSES_MAX = 20;
+/** Only a search that outlasts one slice can meet another. */
+const SEARCHES_MAX = 16;
 
 function refOf(key: ServiceKey) {
   const { namespace, group, name } = serviceName(key);
@@ -27,7 +30,8 @@ const keyOf = ({ namespace, group, service }: ReturnType<typeof refOf>) =>
 
 /** All that the cluster knows about a service or an address. */
 export function createExplain({ node }: Naming, peers: PeerClient, subscribers: Subscribers) {
-  const { index, directory } = node;
+  const { clock, index, directory } = node;
+  let searching = 0;
   const { gather, peerRoutes } = createGathering(node, peers, {
     path: "/explain/events/v1",
     question: Subject,
@@ -46,27 +50,36 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
   }
 
   /** The services that the subject is now part of, and those that it may have been mistaken for. */
-  function search({ subject, named }: ReturnType<typeof readSubject>, mayRead: (key: ServiceKey) => boolean) {
-    const services = mayRead(subject.service) ? [subject.service] : [];
-    const nearMisses: Explanation["nearMisses"] = [];
+  async function search({ subject, named }: ReturnType<typeof readSubject>, mayRead: (key: ServiceKey) => boolean) {
+    const services = new Set([subject.service].filter(mayRead));
+    const missed: [ServiceKey, Explanation["nearMisses"][number]["differs"]][] = [];
     const nearMiss = nearMissOf(named);
     // An address is looked for only where the subject is no service, as that takes a pass over every instance.
-    const isService = index.exists(subject.service);
-    for (const key of index.keys()) {
+    const isService = services.size > 0 && index.exists(subject.service);
+    await forEachInSlices(clock, [...index.keys()], (key) => {
+      if (!mayRead(key)) return;
       const hasIp = !isService && holds(key, { ip: subject.ip });
       if (hasIp && holds(key, subject)) {
-        if (services.length < SERVICES_MAX && mayRead(key)) services.push(key);
-        continue;
+        if (services.size < SERVICES_MAX) services.add(key);
+        return;
       }
       const differs = hasIp ? "port" : nearMiss(serviceName(key));
-      if (!differs || !mayRead(key)) continue;
+      if (!differs) return;
       // Numbered services are all a slip apart, and must not crowd out the same name elsewhere.
-      if (differs !== "spelling") nearMisses.unshift({ ...serviceRow(node, key), differs });
-      else if (!isService && nearMisses.length < NEAR_MISSES_MAX)
-        nearMisses.push({ ...serviceRow(node, key), differs });
-      nearMisses.splice(NEAR_MISSES_MAX);
-    }
-    return { services, nearMisses };
+      if (differs !== "spelling") missed.unshift([key, differs]);
+      else if (!isService) missed.push([key, differs]);
+      missed.splice(NEAR_MISSES_MAX);
+    });
+
+    const nearMisses: Explanation["nearMisses"] = [];
+    await forEachInSlices(clock, missed, ([key, differs]) => nearMisses.push({ ...serviceRow(node, key), differs }));
+    const instances: Explanation["instances"] = [];
+    await forEachInSlices(clock, [...services], (key) => {
+      const ref = refOf(key);
+      for (const view of instanceViews(node, key, (one) => concerns(subject, key, one)))
+        instances.push({ ...ref, ...view });
+    });
+    return { services, nearMisses, instances };
   }
 
   async function explain(
@@ -75,14 +88,15 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
   ): Promise<Explanation> {
     const read = readSubject(text, namespace, group);
     const { subject } = read;
-    if (read.mayBeAddress) access.requireIn(namespace);
-    else access.require(ofService(read.named));
+    // An address is looked for in every namespace, so it is enough to be a reader in any.
+    if (!read.mayBeAddress) access.require(ofService(read.named));
+    else if (!access.caller.grants.some((grant) => grant.allows("read"))) access.requireIn(namespace);
     directory.checkKnowsAll();
     const mayRead = (key: ServiceKey) => access.caller.isAdmin || access.mayRead(ofService(serviceName(key)));
-    const { services, nearMisses } = search(read, mayRead);
-    const instances = services.flatMap((key) =>
-      instanceViews(node, key).flatMap((one) => (concerns(subject, key, one) ? { ...refOf(key), ...one } : [])),
-    );
+    if (searching >= SEARCHES_MAX)
+      throw new ApiError("overloaded", `This node already runs ${SEARCHES_MAX} searches. Try again.`);
+    searching++;
+    const { services, nearMisses, instances } = await search(read, mayRead).finally(() => searching--);
 
     const timeline = await gather(subject);
     const events = mergeEvents(timeline.answers.map((part) => part.events.filter((one) => mayRead(keyOf(one)))));

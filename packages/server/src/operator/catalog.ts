@@ -1,6 +1,7 @@
 import { type Node, type ServiceKey, serviceName } from "@muster/core";
 import type { AnswerOf, ParamsOf } from "@muster/protocol/operator-api";
 import { type Access, type Caller, ofService } from "../access/access.ts";
+import { forEachInSlices } from "../slices.ts";
 
 const VIEWS_MAX = 16;
 const TOUCHED_MAX = 200_000;
@@ -100,13 +101,17 @@ export function createCatalog(node: Node) {
     return view.keys;
   }
 
-  return (params: ParamsOf<"services">, access: Access): AnswerOf<"services"> => {
+  return async (params: ParamsOf<"services">, access: Access): Promise<AnswerOf<"services">> => {
     const { namespace, offset, limit } = params;
     access.requireIn(namespace);
     directory.checkKnowsAll();
     cancelTimer();
     cancelTimer = clock.after(FORGET_AFTER_MS, forget);
     const keys = find(params, access);
-    return { total: keys.length, services: keys.slice(offset, offset + limit).map((key) => serviceRow(node, key)) };
+    const page: AnswerOf<"services"> = { total: keys.length, services: [] };
+    await forEachInSlices(clock, keys.slice(offset, offset + limit), (key) =>
+      page.services.push(serviceRow(node, key)),
+    );
+    return page;
   };
 }

@@ -1,4 +1,12 @@
-import { addressKey, type Client, isHidden, type Node, type Publication, type ServiceKey } from "@muster/core";
+import {
+  addressKey,
+  type Client,
+  type Instance,
+  isHidden,
+  type Node,
+  type Publication,
+  type ServiceKey,
+} from "@muster/core";
 import type { AnswerOf } from "@muster/protocol/operator-api";
 
 interface Holder {
@@ -12,15 +20,19 @@ const outranks = (a: Holder, b: Holder) =>
   a.orphan === b.orphan ? a.publication.claimed > b.publication.claimed : b.orphan;
 
 /** A service's list, with who holds each instance. */
-export function instanceViews({ index, directory }: Node, key: ServiceKey): AnswerOf<"instances">["instances"] {
-  const list = directory.instances(key);
+export function instanceViews(
+  { index, directory }: Node,
+  key: ServiceKey,
+  isWanted: (instance: Instance) => boolean = () => true,
+): AnswerOf<"instances">["instances"] {
+  const list = directory.instances(key).filter(isWanted);
   const service = index.get(key);
   if (!service) return [];
   const holders = new Map<string, Holder>();
   for (const [client, publication] of service.publishers) {
     const holder = { client, publication, orphan: publication.orphan || client.owner.lost };
     for (const instance of publication.instances) {
-      if (isHidden(service, client, publication, instance)) continue;
+      if (!isWanted(instance) || isHidden(service, client, publication, instance)) continue;
       const held = holders.get(addressKey(instance));
       if (!held || outranks(holder, held)) holders.set(addressKey(instance), holder);
     }

@@ -1,0 +1,68 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Access, ANYONE } from "../access/access.ts";
+import { instance, publish, standalone } from "../fixtures/standalone.ts";
+import { createCatalog } from "../operator/catalog.ts";
+import { createExplain } from "./explain.ts";
+
+const SERVICES = 200;
+const access = new Access(ANYONE, "read");
+
+/** A host that is in every service, on a node where each look at a service takes 1 ms. */
+function slowNode() {
+  let nowMs = 0;
+  const rests = [0];
+  const node = standalone({
+    nowMs: () => nowMs,
+    after(delayMs, callback) {
+      if (delayMs === 0) {
+        rests.push(nowMs);
+        setImmediate(callback);
+      }
+      return () => {};
+    },
+  });
+  const instances = [instance, { ...instance, ip: "127.0.0.3", metadata: '{"other":"host"}' }];
+  for (let at = 0; at < SERVICES; at++) publish(node, `public##G@@s${at}`, instances);
+  for (const name of ["get", "list"]) {
+    const look = node.index[name];
+    node.index[name] = (key) => {
+      nowMs++;
+      return look(key);
+    };
+  }
+  const { explain } = createExplain({ node }, {}, { of: async () => ({ rows: [], unansweredMembers: [] }) });
+  return {
+    node,
+    explain: (subject) => explain({ namespace: "public", group: "G", limit: 50, subject }, access),
+    longestBusyMs: () => Math.max(...rests.map((atMs, at) => (rests[at + 1] ?? nowMs) - atMs)),
+  };
+}
+
+test.each([
+  ["127.0.0.2", SERVICES, 0],
+  ["127.0.0.2:9", 0, 20],
+  ["typo", 0, 0],
+])("the search for %s lets the node serve in between", async (subject, found, missed) => {
+  const { explain, longestBusyMs } = slowNode();
+  const parse = vi.spyOn(JSON, "parse");
+  onTestFinished(() => parse.mockRestore());
+  const { instances, nearMisses } = await explain(subject);
+  expect([instances.length, nearMisses.length]).toEqual([found, missed]);
+  expect(longestBusyMs()).toBeLessThan(25);
+  expect(parse).not.toHaveBeenCalledWith('{"other":"host"}');
+});
+
+test("so does a page of services", async () => {
+  const { node, longestBusyMs } = slowNode();
+  const { services } = await createCatalog(node)({ namespace: "public", search: "", offset: 0, limit: 1000 }, access);
+  expect(services).toHaveLength(SERVICES);
+  expect(longestBusyMs()).toBeLessThan(25);
+});
+
+test("past 16 searches at once the next is refused, until they end", async () => {
+  const { explain } = slowNode();
+  const running = Array.from({ length: 16 }, () => explain("typo"));
+  await expect(explain("typo")).rejects.toMatchObject({ code: "overloaded" });
+  await Promise.all(running);
+  expect((await explain("s1")).instances).toHaveLength(2);
+});
