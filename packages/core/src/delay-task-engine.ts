@@ -5,9 +5,9 @@ export interface DelayTaskRules<Key, Task> {
   /** Joins two tasks of one key. It may change and return either. */
   merge(earlier: Task, later: Task): Task;
   /** Does the work from the current state, then calls `done` once. A task that failed or threw runs again. */
-  run(key: Key, task: Task, done: (succeeded: boolean) => void): void;
-  /** The least time from the start of a run to the start of the key's next, given how long the run took. */
-  restMs(costMs: number): number;
+  run(key: Key, task: Task, done: (succeeded: boolean, size?: number) => void): void;
+  /** The least time from the start of a run to the start of the key's next, given how long it took and its size. */
+  restMs(costMs: number, size: number): number;
   /** The wait after a failure, which doubles with each further one. */
   retryMs: { first: number; max: number };
 }
@@ -81,10 +81,10 @@ export class DelayTaskEngine<Key, Task> {
     slot.cancelTimer = undefined;
     const startedAtMs = this.#clock.nowMs();
     let finished = false;
-    const done = (succeeded: boolean) => {
+    const done = (succeeded: boolean, size = 0) => {
       if (finished || this.#slots.get(key) !== slot) return;
       finished = true;
-      if (succeeded) this.#rest(key, slot, this.#clock.nowMs() - startedAtMs);
+      if (succeeded) this.#rest(key, slot, this.#clock.nowMs() - startedAtMs, size);
       else this.#backOff(key, slot, task);
     };
     try {
@@ -95,9 +95,9 @@ export class DelayTaskEngine<Key, Task> {
     }
   }
 
-  #rest(key: Key, slot: Slot<Task>, costMs: number): void {
+  #rest(key: Key, slot: Slot<Task>, costMs: number, size: number): void {
     slot.failures = 0;
-    this.#schedule(key, slot, Math.max(0, this.#rules.restMs(costMs) - costMs));
+    this.#schedule(key, slot, Math.max(0, this.#rules.restMs(costMs, size) - costMs));
   }
 
   #backOff(key: Key, slot: Slot<Task>, task: Task): void {

@@ -10,6 +10,8 @@ export const PROBE_TIMEOUT_MS = 8_000;
 // Push
 export const PUSH_REST_MIN_MS = 25;
 export const PUSH_REST_MAX_MS = 500;
+/** What an instance in a push costs the network and the subscriber, which the time of its round does not show. */
+export const PUSH_HOST_COST_MS = 0.003;
 export const PUSH_ACK_TIMEOUT_MS = 5_000;
 export const PUSH_RETRY_MS = 1_000;
 export const PUSH_RETRY_MAX_MS = 30_000;
@@ -27,6 +29,9 @@ export const TRANSFER_TIMEOUT_MS = 5_000;
 export const FORWARD_TIMEOUT_MS = 2_000;
 export const FORWARDS_IN_FLIGHT_MAX = 256;
 export const LANE_REST_MS = 5;
+/** A batch costs as much as dozens of records, so a busy lane waits longer and sends fewer. */
+export const LANE_REST_PER_CLIENT_MS = 1;
+export const LANE_REST_MAX_MS = 25;
 export const LANE_RETRY_MS = 50;
 export const LANE_RETRY_MAX_MS = 1_000;
 export const LANE_BACKLOG_MAX = 10_000;

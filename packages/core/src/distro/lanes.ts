@@ -4,15 +4,15 @@ import { DelayTaskEngine } from "../delay-task-engine.ts";
 import {
   BATCH_BYTES,
   LANE_BACKLOG_MAX,
+  LANE_REST_MAX_MS,
   LANE_REST_MS,
+  LANE_REST_PER_CLIENT_MS,
   LANE_RETRY_MAX_MS,
   LANE_RETRY_MS,
   VERIFY_INTERVAL_MS,
 } from "../limits.ts";
 import { type Client, readChanges, textBytes } from "../naming/client.ts";
 import type { Exchange } from "./exchange.ts";
-
-export type Lanes = ReturnType<typeof createLanes>;
 
 /** A client that one peer has yet to hear of. It becomes a CHANGE or a DELETE by what the record is when it runs. */
 type DistroDelayTask = Client["id"];
@@ -33,7 +33,7 @@ export function createLanes(context: Context, membership: Membership, exchange: 
   const engine = new DelayTaskEngine<string, Backlog>(clock, log, {
     merge,
     run: (_member, backlog, done) => send(backlog, done),
-    restMs: () => LANE_REST_MS,
+    restMs: (_costMs, clients) => Math.min(LANE_REST_MAX_MS, Math.max(LANE_REST_MS, clients * LANE_REST_PER_CLIENT_MS)),
     retryMs: { first: LANE_RETRY_MS, max: LANE_RETRY_MAX_MS },
   });
 
@@ -66,7 +66,7 @@ export function createLanes(context: Context, membership: Membership, exchange: 
     return rest;
   }
 
-  function send(backlog: Backlog, done: (succeeded: boolean) => void): void {
+  function send(backlog: Backlog, done: (succeeded: boolean, clients: number) => void): void {
     const { peer, verify } = backlog;
     const rest = cut(backlog);
     const complete = rest.size === 0;
@@ -78,7 +78,8 @@ export function createLanes(context: Context, membership: Membership, exchange: 
       const applied = typeof answer !== "string" && answer.body.kind === "batch";
       if (applied) bases.set(peer, Math.max(bases.get(peer) ?? 0, revision));
       stats[applied ? "batches" : "batchFailures"]++;
-      done(applied);
+      // What did not fit in this batch need not wait for company.
+      done(applied, complete ? backlog.tasks.size : 0);
     });
   }
 

@@ -4,6 +4,7 @@ import {
   POLLER_RESENDS_MAX,
   PUSH_ACK_TIMEOUT_MS,
   PUSH_AFTER_SUBSCRIBE_MS,
+  PUSH_HOST_COST_MS,
   PUSH_REST_MAX_MS,
   PUSH_REST_MIN_MS,
   PUSH_RETRY_MAX_MS,
@@ -37,17 +38,20 @@ export function createPush(context: Context, directory: Directory, nextRequestId
     run(service, task, done) {
       const sinceMs = changedAtMs.get(service);
       changedAtMs.delete(service);
-      if (enabled) pushRound(service, task);
+      const hostsSent = enabled ? pushRound(service, task) : 0;
       if (enabled && sinceMs !== undefined) stats.pushWait.observe(clock.nowMs() - sinceMs);
-      done(true);
+      done(true, hostsSent);
     },
-    restMs: (costMs) => Math.min(PUSH_REST_MAX_MS, Math.max(PUSH_REST_MIN_MS, 4 * costMs)),
+    restMs: (costMs, hostsSent) =>
+      Math.min(PUSH_REST_MAX_MS, Math.max(PUSH_REST_MIN_MS, 4 * costMs, 4 * hostsSent * PUSH_HOST_COST_MS)),
     retryMs: { first: PUSH_RETRY_MS, max: PUSH_RETRY_MAX_MS },
   });
 
-  function pushRound(service: ServiceKey, task: PushDelayTask): void {
+  /** Returns how many instances it sent, over all subscribers. */
+  function pushRound(service: ServiceKey, task: PushDelayTask): number {
     const current = subscribers.get(service);
-    if (!current) return;
+    if (!current) return 0;
+    let hostsSent = 0;
     const sentAtMs = clock.nowMs();
     const stamp = directory.nextStamp(service);
     const byClusters = new Map<string, { message: PushMessage; equals: Map<Selection, boolean> }>();
@@ -81,7 +85,9 @@ export function createPush(context: Context, directory: Directory, nextRequestId
       connection.stalledSinceMs ??= sentAtMs;
       connection.link.push(message);
       stats.pushes++;
+      hostsSent += message.hosts.length;
     }
+    return hostsSent;
   }
 
   function queue(subscription: Subscription): void {

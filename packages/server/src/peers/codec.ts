@@ -15,7 +15,7 @@ import {
 import { distro } from "@muster/protocol";
 import { ClientIds, ForwardedCall, pack, Records, unpack } from "./records.ts";
 
-export const PEER_PROTOCOL_VERSION = 1;
+const PEER_PROTOCOL_VERSION = 1;
 
 const { CHANGE, DELETE, VERIFY, QUERY, SNAPSHOT } = distro.DataOperation;
 
