@@ -13,6 +13,7 @@ import {
 } from "@muster/protocol";
 import { BUFFER_CHECK_MS, largestOver, PORT_BYTES_MAX, portIsFull } from "../buffers.ts";
 import { CONNECTIONS_REFUSED_MAX, limitText } from "../limits.ts";
+import { compiledParser } from "../parse.ts";
 import type { Tls } from "../tls.ts";
 import { type CallParts, createCalls } from "./calls.ts";
 import { Session, type Stream } from "./session.ts";
@@ -36,6 +37,7 @@ const STREAM_MESSAGE_BYTES_MAX = 256 * 1024;
 const BUFFERED_MESSAGES_MAX = 4;
 const BUFFERED_BYTES_MIN = 128 * 1024 * 1024;
 
+const parseAck = compiledParser(Ack);
 const codec = { requestDeserialize: decodePayload, responseSerialize: (alreadyEncoded: Buffer) => alreadyEncoded };
 
 /** Nacos's gRPC port. It owns the sockets, since grpc-js can neither tell when one closes nor close one. */
@@ -126,7 +128,7 @@ export function createGrpcServer(parts: Parts) {
         if (payload.metadata?.type === "ConnectionSetupRequest") {
           setUp(session, stream, payload);
         } else if (session.connection) {
-          const { requestId, resultCode } = Ack.parse(readBody(payload));
+          const { requestId, resultCode } = parseAck(readBody(payload));
           connections.acked(session.connection, requestId, resultCode === 200);
           session.acked(requestId, resultCode === 200);
         }
@@ -172,8 +174,9 @@ export function createGrpcServer(parts: Parts) {
   }
 
   function checkBuffers(): void {
-    for (const session of sessions.values()) checkConduct(session);
-    for (const session of largestOver(sessions.values(), (one) => one.heldBytes(), portBytesMax))
+    const busy = [...sessions.values()].filter((one) => one.pacing.isFlooding || one.heldBytes() > 0);
+    for (const session of busy) checkConduct(session);
+    for (const session of largestOver(busy, (one) => one.heldBytes(), portBytesMax))
       cutOff(session, portIsFull(portBytesMax));
     node.clock.after(BUFFER_CHECK_MS, checkBuffers);
   }
