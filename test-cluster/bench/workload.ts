@@ -13,11 +13,15 @@ export const AFTER_SUBSCRIBE_MS = 1_200;
 /** Servers outlive a sample, and must not answer from what an earlier one left. */
 export const freshName = (kind: string) => `${kind}-${randomBytes(4).toString("hex")}`;
 
-/** A change raises `rev`: servers differ on whether a new address replaces the old one, but not on new metadata. */
+/** A change raises the weight. Servers differ on a new address and on new metadata, and print a half alike. */
+export const weightAt = (rev: number) => (rev === 0 ? 1 : rev + 0.5);
+export const revOf = ({ weight = 1 }: Instance) => Math.floor(weight - 0.5);
+
 export function instance(number: number, rev = 0) {
   const ip = `127.${1 + (number >> 16)}.${(number >> 8) & 255}.${number & 255}`;
-  const metadata = { zone: `zone-${number % 3}`, version: `1.${number % 20}.0`, rev: String(rev) };
-  return { ip, port: 8080, weight: 1, healthy: true, enabled: true, ephemeral: true, clusterName: "DEFAULT", metadata };
+  const metadata = { zone: `zone-${number % 3}`, version: `1.${number % 20}.0`, env: "prod" };
+  const weight = weightAt(rev);
+  return { ip, port: 8080, weight, healthy: true, enabled: true, ephemeral: true, clusterName: "DEFAULT", metadata };
 }
 
 export const instances = (count: number, first = 0) => Array.from({ length: count }, (_, at) => instance(first + at));
@@ -45,11 +49,12 @@ export const listIn = (push: Buffer): { name: string; hosts: Instance[] } => JSO
 
 export function assertHosts(hosts: Instance[], expected: Instance[]): void {
   assert(hosts.length === expected.length, `A list holds ${hosts.length} instances instead of ${expected.length}.`);
-  const metadata = new Map(hosts.map((host) => [addressesOf([host])[0], host.metadata]));
+  const contentOf = ({ weight, metadata }: Instance) => ({ ...metadata, weight });
+  const contents = new Map(hosts.map((host) => [addressesOf([host])[0], contentOf(host)]));
   for (const one of expected) {
     const [address] = addressesOf([one]);
-    const [got, wanted] = [metadata.get(address), one.metadata];
-    const isSame = Object.entries(wanted ?? {}).every(([key, value]) => got?.[key] === value);
+    const [got, wanted] = [contents.get(address), contentOf(one)];
+    const isSame = Object.entries(wanted).every(([key, value]) => got?.[key] === value);
     if (!isSame) assert.fail(`A list has ${JSON.stringify(got)} for ${address} instead of ${JSON.stringify(wanted)}.`);
   }
 }

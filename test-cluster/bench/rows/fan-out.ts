@@ -14,6 +14,7 @@ import {
   register,
   subscribe,
   untilListed,
+  weightAt,
 } from "../workload.ts";
 import { IN_FLIGHT, registerCost } from "./calls.ts";
 
@@ -55,7 +56,7 @@ export const fanOut = defineRow({
     const lists = new Map<Connection, Buffer>();
     const startCpuMs = cpuMs(servers);
     for (let rev = 1; rev <= rounds; rev++) {
-      const mark = Buffer.from(`"rev":"${rev}"`);
+      const mark = Buffer.from(`"weight":${weightAt(rev)}`);
       lists.clear();
       for (const one of subscribers) one.onPush = (json) => json.includes(mark) && lists.set(one, json);
       hosts[0] = instance(0, rev);

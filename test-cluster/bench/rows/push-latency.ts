@@ -6,7 +6,16 @@ import { defineRow, type Goal, type Sample, second } from "../row.ts";
 import { percentile } from "../statistics.ts";
 import { NACOS } from "../target.ts";
 import { settle } from "../usage.ts";
-import { AFTER_SUBSCRIBE_MS, assertHosts, freshName, instance, listIn, register, subscribe } from "../workload.ts";
+import {
+  AFTER_SUBSCRIBE_MS,
+  assertHosts,
+  freshName,
+  instance,
+  listIn,
+  register,
+  revOf,
+  subscribe,
+} from "../workload.ts";
 import { IN_FLIGHT } from "./calls.ts";
 
 const SERVICES_PER_SUBSCRIBER = 10;
@@ -38,7 +47,7 @@ async function measure({ clients, servers, record }: Sample, pace: Pace): Promis
     const [sent = [], seen = []] = [sentAtMs[at], latenciesMs[at]];
     lastHosts.set(at, hosts);
     // A push that skips a revision delivers that one too.
-    const delivered = sent.slice(seen.length, Number(hosts?.[0]?.metadata?.rev ?? -1) + 1);
+    const delivered = sent.slice(seen.length, hosts?.[0] ? revOf(hosts[0]) + 1 : 0);
     seen.push(...delivered.map((atMs) => nowMs - atMs));
     unseen -= delivered.length;
   }

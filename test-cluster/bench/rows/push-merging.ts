@@ -10,6 +10,7 @@ import {
   query,
   register,
   subscribe,
+  weightAt,
 } from "../workload.ts";
 
 const CHANGES = 1_000;
@@ -55,7 +56,7 @@ export const pushMerging = defineRow({
     const burstMs = performance.now() - startMs;
 
     const lastHosts = () => pushes.slice(-1).flatMap(({ json }) => listIn(json).hosts);
-    const isFinal = ({ metadata }: { metadata?: Record<string, string> }) => metadata?.rev === String(finalRev);
+    const isFinal = ({ weight }: { weight?: number }) => weight === weightAt(finalRev);
     await clients.untilNone("last changes have not been pushed", () => PROVIDERS - lastHosts().filter(isFinal).length);
     await sleep(size(QUIET_MS, 0));
     const expected = providers.map((_, at) => instance(at, finalRev));
