@@ -230,6 +230,40 @@ test("the tombstone of its own registration does not keep a beat from bringing a
   expect(world.hosts.map((host) => host.ports(ORDERS))).toEqual([[1], [1], [1]]);
 });
 
+test("a long list with many subscribers is pushed about twice a second, and the last change still arrives", () => {
+  const { world, a, subscribe } = cluster(1);
+  const subscribers = times(50, () => subscribe(a));
+  const batch = times(1_000, (port) => instance(10_000 + port));
+  rawClient(world, a).register(ORDERS, batch);
+  world.advance(3_000);
+  const before = subscribers[0].lists.length;
+  const client = rawClient(world, a);
+  for (let port = 1; port <= 200; port++) {
+    client.register(ORDERS, [instance(port)]);
+    world.advance(10);
+  }
+  world.advance(limits.PUSH_REST_MAX_MS);
+  expect(subscribers[0].lists.length - before).toBe(5);
+  for (const subscriber of subscribers) expect(subscriber.ports[0]).toBe(200);
+});
+
+test("a busy lane sends fewer and larger batches than a quiet one", () => {
+  const [quiet, busy] = [1, 30].map((count) => {
+    const { world, a, b } = cluster();
+    const clients = times(count, () => rawClient(world, a));
+    const before = a.node.stats.batches;
+    for (let port = 1; port <= 1_000; port++) {
+      for (const [at, client] of clients.entries()) client.register(service(`s-${at}`), [instance(port)]);
+      world.advance(1);
+    }
+    world.advance(limits.LANE_REST_MAX_MS + 5);
+    expect(b.ports(service("s-0"))).toEqual([1_000]);
+    return (a.node.stats.batches - before) / 2;
+  });
+  expect(quiet).toBeGreaterThan(150);
+  expect(busy).toBeLessThan(45);
+});
+
 test("a registration that takes a client past 8 MiB is refused, and changes nothing", () => {
   const { world, a, b } = cluster();
   const client = rawClient(world, a);
