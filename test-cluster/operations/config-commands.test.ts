@@ -146,6 +146,15 @@ test("an export imports into another namespace under each policy", async () => {
   ]);
 });
 
+test("an export that cannot be written leaves the earlier archive whole", async () => {
+  await publish("kept", "a", { group: "KEPT" });
+  const file = join(folder.path, "earlier.zip");
+  writeFileSync(file, "the earlier archive");
+  const { status, stderr } = shell(`ulimit -f 0; "$@" config export '${file}' -g KEPT`);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/Cannot write .*earlier\.zip/)]);
+  expect(readFileSync(file, "utf8")).toBe("the earlier archive");
+});
+
 test("an import names what it left out, and exits 2", async () => {
   const zip = new yazl.ZipFile();
   zip.addBuffer(Buffer.from("a"), "PART/good");

@@ -1,5 +1,6 @@
 // `muster config export` and `import`, in the zip format of Nacos's console.
-import { writeFile } from "node:fs/promises";
+import { lstat, writeFile } from "node:fs/promises";
+import { replaceFile } from "@muster/store/files";
 import { z } from "zod";
 import { CommandError, EXIT, systemReason } from "../errors.ts";
 import { note, oneLine, plural, printRaw, printResult, withProgress } from "../output.ts";
@@ -25,6 +26,14 @@ const Imported = z.object({
     unrecognizedData: z.array(z.object({ itemName: z.string(), reason: z.string() })).default([]),
   }),
 });
+
+/** Only its owner may read it, since configs hold passwords. A failure leaves an earlier archive as it was. */
+async function save(path: string, bytes: Buffer): Promise<void> {
+  const held = await lstat(path).catch(() => undefined);
+  // A link, a pipe or a device is written to, not replaced.
+  if (held && !held.isFile()) await writeFile(path, bytes, { mode: 0o600 });
+  else await replaceFile(path, (file) => file.writeFile(bytes));
+}
 
 export async function exportArchive(
   file: string,
@@ -53,8 +62,7 @@ export async function exportArchive(
     printRaw(body);
     return note(`${summary}.`);
   }
-  // Configs hold passwords.
-  await writeFile(file, body, { mode: 0o600 }).catch((error) => {
+  await save(file, body).catch((error) => {
     throw new CommandError(`Cannot write ${file}: ${systemReason(error)}.`);
   });
   printResult(flags, { namespace, file, configs }, () => `${summary} to ${file}.`);
