@@ -7,7 +7,7 @@ import { ifMissing, replaceFile } from "@muster/store";
 import type { Logger } from "pino";
 import { z } from "zod";
 import { ClientIds, Instance, pack, Records, unpack } from "../peers/records.ts";
-import { newerFormat } from "./node-file.ts";
+import { newerFormat, StoredNumber } from "./node-file.ts";
 
 const MAGIC = "MUSTERCP";
 const VERSION = 1;
@@ -16,8 +16,8 @@ const FRAME_HEADER_BYTES = 8;
 /** The log is rewritten once it is twice what it was, plus this. */
 const GROWTH_BYTES = 1024 * 1024;
 
-const numbers = { boot: z.number(), generation: z.number(), revision: z.number(), watermark: z.number() };
-const times = { pulse: z.number(), silentMs: z.number(), orphanedMs: z.number() };
+const numbers = { boot: StoredNumber, generation: StoredNumber, revision: StoredNumber, watermark: StoredNumber };
+const times = { pulse: StoredNumber, silentMs: StoredNumber, orphanedMs: StoredNumber };
 const Owner = z.object({
   member: z.string(),
   ...numbers,
@@ -27,8 +27,8 @@ const Owner = z.object({
   fate: z.enum(FATES),
 });
 const Entry = z.object({
-  stamp: z.number(),
-  atMs: z.number(),
+  stamp: StoredNumber,
+  atMs: StoredNumber,
   kind: z.enum(ENTRY_KINDS),
   service: z.string(),
   by: z.string(),
@@ -37,7 +37,7 @@ const Entry = z.object({
   after: z.array(Instance),
 });
 const Slice = z.object({
-  records: z.array(z.object({ boot: z.number(), changed: Records, deleted: ClientIds })),
+  records: z.array(z.object({ boot: StoredNumber, changed: Records, deleted: ClientIds })),
   owners: z.array(Owner).optional(),
   // Entries that this version cannot read must not cost the records.
   timeline: z.array(Entry).catch([]),

@@ -8,10 +8,16 @@ import { StartError } from "../options.ts";
 
 const VERSION = 1;
 
+/** Peers refuse a node whose clock or counters are past the safe integers, so a stored one must leave room to grow. */
+export const StoredNumber = z
+  .number()
+  .min(-(2 ** 52))
+  .max(2 ** 52);
+
 const NodeFile = z.object({
-  generation: z.int().min(0),
+  generation: StoredNumber.int().min(0),
   /** Above every stamp that the node has issued. */
-  clockFloorMs: z.number(),
+  clockFloorMs: StoredNumber,
   /** When the checkpoint was last known to be current, on the wall clock. */
   checkpointAtMs: z.number(),
   /** The same moment as the machine's uptime, which no step of the wall clock moves. */

@@ -168,6 +168,14 @@ test("the sample checkpoint restores its record", async () => {
   expect(newNode({ slices: await restore(framed(pack(slice))) }).records()).toMatchObject([{ id: "client" }]);
 });
 
+test.for(["boot", "generation", "revision", "watermark", "pulse", "silentMs", "orphanedMs"])(
+  "a checkpoint whose %s no peer would take is dropped",
+  async (field) => {
+    const owners = slice.owners.map((owner) => ({ ...owner, [field]: 1e300 }));
+    expect(await restore(framed(pack({ ...slice, owners })))).toEqual([]);
+  },
+);
+
 fuzz("a damaged checkpoint gives what was saved, or nothing", damaged(saved), async (bytes) => {
   expect([[], [slice]]).toContainEqual(await restore(bytes));
 });
