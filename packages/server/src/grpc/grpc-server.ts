@@ -155,18 +155,21 @@ export function createGrpcServer(parts: Parts) {
 
   function accept(socket: Socket): void {
     const peer = `${socket.remoteAddress}:${socket.remotePort}`;
+    const earlier = sessions.get(peer);
     // One ip and port can reach two of this host's addresses at once, and their calls could not be told apart.
-    if (sessions.has(peer)) {
+    if (earlier && earlier.localIp !== socket.localAddress) {
       socket.destroy();
       return;
     }
+    // The same two ends again: the client has closed that one, and a busy node has yet to read it.
+    earlier?.socket.destroy();
     const session = new Session(socket, limits, sessions.size >= limits.maxConnections);
     sessions.set(peer, session);
     const timeoutMs = session.isSurplus ? SURPLUS_TIMEOUT_MS : SETUP_TIMEOUT_MS;
     const setupTimer = setTimeout(() => session.connection || socket.destroy(), timeoutMs).unref();
     socket.once("close", () => {
       clearTimeout(setupTimer);
-      sessions.delete(peer);
+      if (sessions.get(peer) === session) sessions.delete(peer);
       if (session.connection) connections.closedByClient(session.connection);
       session.ended();
     });

@@ -33,6 +33,7 @@ export class Session implements Link {
   readonly id: string;
   readonly socket: Socket;
   readonly remoteIp: string;
+  readonly localIp: string | undefined;
   /** Set from the stream's set-up until the connection ends. */
   connection: Connection | undefined;
   /** What the client says of itself in the set-up. None of it is an identity. */
@@ -62,6 +63,7 @@ export class Session implements Link {
     this.isSurplus = isSurplus;
     this.pacing = new Pacing(limits);
     this.socket = socket;
+    this.localIp = socket.localAddress;
     this.remoteIp = socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
     this.id = `${Date.now()}_${this.remoteIp}_${socket.remotePort}`;
   }
