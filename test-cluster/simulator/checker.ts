@@ -72,6 +72,14 @@ export class Checker {
     if (lostDisk) this.#savedUntilMs.delete(host);
     else if (host.hasSaved) this.#savedUntilMs.set(host, this.#nowMs);
     const { hosts } = this.#world;
+    // Orphan deadlines run from the peers' last contact with the owner, which a partition may have ended long ago.
+    for (const { node } of hosts.filter((other) => other !== host && other.isUp)) {
+      const owner = node.owners.get(host.node.self.boot);
+      for (const [provider, standing] of owner?.lost ? this.#standings : []) {
+        if ((provider as ConnectionProvider).registeredOn?.node !== host.node) continue;
+        standing.reachedAtMs = Math.min(standing.reachedAtMs, this.#nowMs - (node.clock.nowMs() - owner.heardAtMs));
+      }
+    }
     if (hosts.some((other) => other.isUp && other.node.vitals.informed && !other.node.vitals.leaving)) return;
     // Now the cluster knows only its checkpoints, and the oldest may be the first to come back.
     const oldestMs = Math.min(...hosts.map((one) => this.#savedUntilMs.get(one) ?? Number.NEGATIVE_INFINITY));

@@ -125,7 +125,7 @@ export class Host {
     const sinceMs = this.#world.scheduler.nowMs;
     process.pause();
     return () => {
-      this.#world.checker.wasUnwell(this, this.#world.scheduler.nowMs - sinceMs > 3_100);
+      this.#world.checker.wasUnwell(this, this.#world.scheduler.nowMs - sinceMs > 3_100 && process === this.process);
       process.resume();
     };
   }

@@ -2,6 +2,7 @@ import { sameInstances } from "@muster/core";
 import { FAULTS } from "./faults.ts";
 import { ConnectionProvider, HeartbeatProvider } from "./providers.ts";
 import { createRandom } from "./random.ts";
+import { CALL_TIMEOUT_MS } from "./sdk-connection.ts";
 import { Subscriber } from "./subscriber.ts";
 import { service, World } from "./world.ts";
 
@@ -96,12 +97,16 @@ export function runSeed(seed: number, print?: (line: string) => void): { agreedA
     const faults = injectFaults(world);
     churning = false;
     world.trace("All faults have ended");
+    const endedAtMs = world.scheduler.nowMs;
     const broken = () => `promise 3, ${wrongLists(world, true).join("; ")}.`;
     // If its owner dies before a damaged copy is verified, nobody can tell which is right until the orphans end.
     const unverified = faults.includes("corrupt") && faults.some((name) => /crash|shut down/.test(name));
     const agreedAfterMs = world.until(() => world.agrees(), unverified ? LAST_DEADLINE_MS : AGREE_WITHIN_MS, broken);
     // A subscriber whose node vanished learns that only from a health check.
-    const areConnected = () => world.subscribers.every(({ sdk }) => sdk.socket?.host.resets.has(sdk.socket.reset));
+    // And a client whose call a fault swallowed still leaves its node when that call times out.
+    const areConnected = () =>
+      world.scheduler.nowMs > endedAtMs + CALL_TIMEOUT_MS + 100 &&
+      world.subscribers.every(({ sdk }) => sdk.socket?.host.resets.has(sdk.socket.reset));
     world.until(() => world.agrees() && areConnected() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
     for (const provider of world.providers)
       if (provider.kind === "heartbeat" && provider.wish === "registered") provider.register();

@@ -2,7 +2,7 @@ import type { Connection, Node, PushMessage } from "@muster/core";
 import type { Host } from "./host.ts";
 import type { World } from "./world.ts";
 
-const CALL_TIMEOUT_MS = 3_500;
+export const CALL_TIMEOUT_MS = 3_500;
 const HEALTH_CHECK_MS = 5_000;
 const LATENCY_MS = 1;
 
