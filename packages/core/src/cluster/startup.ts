@@ -1,5 +1,5 @@
 import type { Context } from "../context.ts";
-import { ORPHAN_GONE_MS, ORPHAN_SILENT_MS, START_ALONE_AFTER_MS } from "../limits.ts";
+import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, START_ALONE_AFTER_MS } from "../limits.ts";
 import type { Membership, Peer } from "./membership.ts";
 import type { OwnerStatus } from "./owner.ts";
 import type { Owners } from "./owners.ts";
@@ -75,7 +75,11 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     heardFrom(peer: Peer, state: NodeState, offered: OwnerStatus[]): OwnerStatus[] {
       const informed = state === "ready";
       if (informed && !vitals.informed) dropCheckpoint ??= owners.setRestoredAside();
-      const statuses = vitals.informed || dropCheckpoint ? offered.filter(({ restored }) => !restored) : offered;
+      // A starting peer's word on a lost owner must not make this node's checkpoint of it pass for the cluster's.
+      const wouldLaunder = ({ boot, restored, silentMs }: OwnerStatus) =>
+        !restored && silentMs >= LOST_AFTER_MS && owners.get(boot)?.restored;
+      const trustsCheckpoints = !vitals.informed && !dropCheckpoint;
+      const statuses = offered.filter((one) => (trustsCheckpoints ? !wouldLaunder(one) : !one.restored));
       if (vitals.informed) return statuses;
       // The target stays where it first was, or a busy cluster would outrun it for ever.
       const earlier = targets.get(peer);

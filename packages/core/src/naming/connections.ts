@@ -6,7 +6,7 @@ import type { Connection, Link, Subscription } from "./connection.ts";
 import type { Directory, ServiceInfo } from "./directory.ts";
 import { type Address, addressKey, type Instance, instanceAt, type Publication, type ServiceKey } from "./model.ts";
 import type { Push } from "./push.ts";
-import { tombstoneStamp } from "./service.ts";
+import { isHidden, tombstoneStamp } from "./service.ts";
 import type { ServiceIndex } from "./service-index.ts";
 import type { Tombstones } from "./tombstones.ts";
 
@@ -99,11 +99,16 @@ export function createConnections(context: Context, parts: Parts) {
   }
 
   function doubtThoseUnderTombstones(): void {
-    for (const service of newTombstones) {
-      for (const [client, publication] of index.get(service)?.publishers ?? []) {
+    for (const key of newTombstones) {
+      const service = index.get(key);
+      if (!service) continue;
+      for (const [client, publication] of service.publishers) {
         const connection = client.owner === self ? open.get(client.id) : undefined;
         if (!connection || !isUnderTombstone(publication)) continue;
         connection.doubted = true;
+        // After its own trouble this node already hides it, and its peers do so only if it is an orphan.
+        if (!publication.orphan && publication.instances.some((one) => isHidden(service, client, publication, one)))
+          clients.publish(client.id, "connection", { ...publication, orphan: true });
         // The answer to an earlier probe may have been sent before the tombstone was written.
         if (connection.probe) connection.probe.requestId = sendProbe(connection);
       }
@@ -163,8 +168,8 @@ export function createConnections(context: Context, parts: Parts) {
       connection.probe = undefined;
       if (!connection.doubted) return;
       connection.doubted = false;
-      for (const held of publicationsOf(connection.id).filter(isUnderTombstone)) {
-        clients.publish(connection.id, "connection", { ...held, stamp: hybrid.stamp() });
+      for (const held of publicationsOf(connection.id).filter((one) => one.orphan || isUnderTombstone(one))) {
+        clients.publish(connection.id, "connection", { ...held, stamp: hybrid.stamp(), orphan: vitals.leaving });
       }
     },
 
