@@ -145,8 +145,10 @@ describe("with auth on", () => {
 
   test("nor can large forms", async () => {
     const body = Buffer.from(`username=crowd&password=wrong&content=${"x".repeat(20 * MIB)}`);
-    // Earlier guesses make each later one wait.
-    for (let at = 0; at < 6; at++) send(nodes[0].port, `/nacos/v1/auth/login?username=crowd&password=${at}`);
+    // Each wrong guess holds the next one up for longer. Once the first is answered, seconds of them are waiting.
+    const guess = (password) =>
+      send(nodes[0].port, `/nacos/v1/auth/login?username=crowd&password=${password}`, { method: "POST" });
+    await Promise.race([1, 2, 3, 4, 5, 6, 7].map(guess));
     const posts = [1, 2].map(() =>
       send(nodes[0].port, "/nacos/v1/cs/configs", { method: "POST", headers: FORM }, body),
     );

@@ -26,3 +26,12 @@ test("a full queue does not let a guesser search for a remembered password at fu
   expect(() => check("127.0.0.2", "ann", "right", hash)).toThrow(BUSY);
   expect(await check("127.0.0.3", "ann", "right", hash)).toBe(true);
 });
+
+test("two unknown users never share a check, just as two known ones do not", async () => {
+  const check = createPasswords();
+  const ghost = check("127.0.0.2", "ghost", "guess", undefined);
+  const phantom = check("127.0.0.2", "phantom", "guess", undefined);
+  expect(phantom).not.toBe(ghost);
+  expect(check("127.0.0.2", "ghost", "guess", undefined)).toBe(ghost);
+  expect(await Promise.all([ghost, phantom])).toEqual([false, false]);
+});

@@ -37,7 +37,7 @@ function remember<Value>(map: Map<string, Value>, key: string, value: Value): vo
 /** Checks passwords. A right one is remembered, since the npm SDK sends its own with every call; wrong ones are slowed. */
 export function createPasswords() {
   const salt = randomBytes(32);
-  /** By a keyed digest of hash and password: checks under way, and those that passed. */
+  /** By a keyed digest of user, hash and password: checks under way, and those that passed. */
   const checks = new Map<string, Promise<boolean>>();
   const attemptsBy = new Map<string, Attempts>();
   /** One comparison at a time, so that libuv's other threads stay free for files and name look-ups. */
@@ -77,7 +77,9 @@ export function createPasswords() {
     const attempts = attemptsBy.get(who) ?? { queue: Promise.resolve(), waiting: 0, failures: 0, failedAtMs: 0 };
     // Before the cache, or a guesser could tell the right password at full speed by its not being refused.
     if (attempts.waiting >= GUESSES_WAITING_MAX) throw busy();
-    const digest = createHmac("sha256", salt).update(`${hash} ${password}`).digest("base64");
+    // With the user's name, or all unknown users would share a check, and be told from known ones by their timing.
+    const subject = JSON.stringify([user, hash, password]);
+    const digest = createHmac("sha256", salt).update(subject).digest("base64");
     const known = checks.get(digest);
     if (known) return known;
 
