@@ -1,4 +1,4 @@
-import { inheritedEnv } from "../harness/cluster.ts";
+import { environmentWith } from "../harness/cluster.ts";
 import { reservePorts } from "../harness/ports.ts";
 import { createTempFolder, spawnChild } from "../harness/processes.ts";
 
@@ -48,7 +48,7 @@ export async function spawnServer(
   const folder = createTempFolder();
   const { command, env } = launch({ port, grpcPort, dataDir: folder.path });
   const spawnedAtMs = performance.now();
-  const child = spawnChild(command, { env: { ...inheritedEnv(), ...env } });
+  const child = spawnChild(command, { env: environmentWith(env) });
   return {
     host: "127.0.0.1",
     grpcPort,

@@ -16,7 +16,7 @@ export interface Build {
   env?: Record<string, string>;
 }
 
-interface Recipe extends Build {
+export interface Recipe extends Build {
   launch(buildDir: string, runDir: string): Command;
 }
 

@@ -10,10 +10,6 @@ export const BUILT_COMMAND = [process.execPath, fileURLToPath(new URL("../../dis
 const READY_TIMEOUT_MS = 40_000;
 const READY_POLL_MS = 25;
 
-/** A developer's own settings must not reach the nodes under test. */
-export const inheritedEnv = () =>
-  Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("MUSTER_")));
-
 /** What is known of a node before it runs. */
 export interface NodeInfo extends Ports {
   index: number;
