@@ -8,9 +8,9 @@ import { instanceViews } from "../operator/instance-views.ts";
 import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
 import { forEachInSlices } from "../slices.ts";
-import { localEvents, mergeEvents, StampedEvent } from "./events.ts";
+import { EventsPart, localEvents, mergeEvents } from "./events.ts";
 import { nearMissOf } from "./near-misses.ts";
-import { concerns, isAt, readSubject, Subject } from "./subject.ts";
+import { concerns, isAt, readSubject, refOf, Subject } from "./subject.ts";
 import type { Subscribers } from "./subscribers.ts";
 
 type Explanation = AnswerOf<"explain">;
@@ -19,11 +19,6 @@ const SERVICES_MAX = 1_000;
 const NEAR_MISSES_MAX = 20;
 /** Only a search that outlasts one slice can meet another. */
 const SEARCHES_MAX = 16;
-
-function refOf(key: ServiceKey) {
-  const { namespace, group, name } = serviceName(key);
-  return { namespace, group, service: name };
-}
 
 const keyOf = ({ namespace, group, service }: ReturnType<typeof refOf>) =>
   serviceKey({ namespace, group, name: service });
@@ -34,10 +29,20 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
   let searching = 0;
   const { gather, peerRoutes } = createGathering(node, peers, {
     path: "/explain/events/v1",
-    question: Subject,
-    answer: z.object({ events: z.array(StampedEvent), truncated: z.boolean() }),
-    local: (subject) => localEvents(node, subject),
+    question: z.object({ subject: Subject, only: z.array(z.string()).optional() }),
+    answer: EventsPart,
+    local: ({ subject, only }) => localEvents(node, subject, only),
   });
+
+  /** Members cut their parts without knowing the caller. If hidden events may have taken room, they are asked again. */
+  async function gatherReadable(subject: Subject, mayRead: (key: ServiceKey) => boolean) {
+    const first = await gather({ subject });
+    if (first.answers.every((part) => !part.truncated || part.services.every(mayRead))) return first;
+    const only = [...new Set(first.answers.flatMap((part) => part.services))].filter(mayRead);
+    const { answers, unansweredMembers } = await gather({ subject, only });
+    // `only` lacks the services of a member that answers just now.
+    return { answers, unansweredMembers: [...first.unansweredMembers, ...unansweredMembers] };
+  }
 
   /** Reads the records, since building every service's list would take far longer. */
   function holds(key: ServiceKey, address: Pick<Subject, "ip" | "port">): boolean {
@@ -98,7 +103,7 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
     searching++;
     const { services, nearMisses, instances } = await search(read, mayRead).finally(() => searching--);
 
-    const timeline = await gather(subject);
+    const timeline = await gatherReadable(subject, mayRead);
     const events = mergeEvents(timeline.answers.map((part) => part.events.filter((one) => mayRead(keyOf(one)))));
     // Whether consumers have heard that an address is gone matters as much as whether they know that it is there.
     const subscribed = await subscribers.of([...new Set([...services, ...events.map(keyOf)])].slice(0, SERVICES_MAX));

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { type Address, type ServiceKey, type ServiceName, serviceKey } from "@muster/core";
+import { type Address, type ServiceKey, type ServiceName, serviceKey, serviceName } from "@muster/core";
 import { z } from "zod";
 
 /** A text can be both a service's name and a host's, so it stands for both, and nothing has to be guessed. */
@@ -13,6 +13,12 @@ export function readSubject(text: string, namespace: string, fallbackGroup: stri
   const ip = bareIp(host);
   const subject: Subject = { service: serviceKey(named), ip, port: port === undefined ? undefined : Number(port) };
   return { subject, named, mayBeAddress: port !== undefined || isIP(ip) !== 0 };
+}
+
+/** A service as the operator API names it. */
+export function refOf(key: ServiceKey) {
+  const { namespace, group, name } = serviceName(key);
+  return { namespace, group, service: name };
 }
 
 /** Some SDKs register an IPv6 address in brackets, and some without. */
