@@ -266,6 +266,6 @@ test("the survivors tell once of a killed node's orphans, and say whose part is 
     );
   await expectEvents(service, [{ kind: "orphaned", detail: containing(nodes[0].address) }]);
   expect(lastLine(await muster(service))).toMatch(
-    /is registered but orphaned, since .* This lacks what 127\.0\.0\.1:\d+ saw/,
+    /is registered but orphaned, since .* 127\.0\.0\.1:\d+ did not answer, so the events and subscribers there are missing\.$/,
   );
 });

@@ -71,7 +71,8 @@ export function conclude(subject: string, explanation: Explanation): string {
   return [
     ...finding(subject, explanation),
     behind > 0 && `${plural(behind, "subscriber")} may still have an older list.`,
-    unansweredMembers.length > 0 && `This lacks what ${unansweredMembers.join(" and ")} saw, for want of an answer.`,
+    unansweredMembers.length > 0 &&
+      `${unansweredMembers.join(" and ")} did not answer, so the events and subscribers there are missing.`,
   ]
     .flatMap((sentence) => (sentence ? sentence.trim() : []))
     .join(" ");
