@@ -1,7 +1,7 @@
 import type { Clock } from "./clock.ts";
 import type { Log } from "./log.ts";
 
-export interface DelayTaskRules<Key, Task> {
+interface DelayTaskRules<Key, Task> {
   /** Joins two tasks of one key. It may change and return either. */
   merge(earlier: Task, later: Task): Task;
   /** Does the work from the current state, then calls `done` once. A task that failed or threw runs again. */

@@ -11,7 +11,7 @@ export * as limits from "./limits.ts";
 export { beatTiming, DEFAULT_BEAT_TIMING } from "./naming/beat-timing.ts";
 export { BUCKETS, type Changes, type Client, type ClientSyncData } from "./naming/client.ts";
 export type { Connection, Link, PushMessage, Subscription } from "./naming/connection.ts";
-export type { Filter, ServiceInfo } from "./naming/directory.ts";
+export { clusterFilter, type Filter, type ServiceInfo } from "./naming/directory.ts";
 export type { HeartbeatCall, HeartbeatResult } from "./naming/heartbeats.ts";
 export * from "./naming/model.ts";
 export { isHidden } from "./naming/service.ts";

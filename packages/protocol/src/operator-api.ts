@@ -85,7 +85,7 @@ export const ClusterView = z.object({
 
 export const ServiceRow = ServiceRef.extend({ instances: count, healthy: count, disabled: count });
 
-export const InstanceView = AddressRef.extend({
+const InstanceView = AddressRef.extend({
   weight: z.number(),
   healthy: z.boolean(),
   enabled: z.boolean(),
@@ -109,7 +109,7 @@ export const SubscriberView = z.object({
     .describe("Whether it has acknowledged the current list. One that polls cannot say"),
 });
 
-export const TIMELINE_KINDS = [
+const TIMELINE_KINDS = [
   "registered",
   "changed",
   "replaced",
@@ -144,7 +144,7 @@ export const Explanation = z.object({
   unansweredMembers,
 });
 
-export const DrainResult = z.object({
+const DrainResult = z.object({
   drained: z.boolean().describe("Every member answered, and every subscriber that takes pushes has acknowledged"),
   confirmed: count,
   waitingFor: z.array(SubscriberView),

@@ -14,7 +14,7 @@ import { trace } from "./trace.ts";
 
 export type Store = ReturnType<typeof createStore>;
 
-export interface StoreOptions {
+interface StoreOptions {
   /** Without one there is no store, and every read and write says so. */
   url: string | undefined;
   dumpPath: string;

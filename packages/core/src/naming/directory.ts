@@ -31,6 +31,12 @@ export interface ServiceInfo extends Selection {
 /** The push that follows a subscribe must outrank any stamp that the subscriber's last node gave it. */
 const STAMP_LEAD_MAX_MS = PUSH_AFTER_SUBSCRIBE_MS / 2;
 
+/** Gives a test for the clusters that a filter's comma list lets through. */
+export function clusterFilter(clusters: string): (cluster: string) => boolean {
+  const wanted = new Set(clusters.split(",").flatMap((name) => name.trim() || []));
+  return (cluster) => wanted.size === 0 || wanted.has(cluster);
+}
+
 /** Answers consumers: the filtered lists, and their stamps. */
 export function createDirectory({ hybrid, bus, vitals }: Context, index: ServiceIndex) {
   const filtered = new WeakMap<readonly Instance[], Map<string, Selection>>();
@@ -62,8 +68,8 @@ export function createDirectory({ hybrid, bus, vitals }: Context, index: Service
     const key = healthyOnly ? `${clusters} healthy` : clusters;
     const cached = cache.get(key);
     if (cached) return cached;
-    const wanted = new Set(clusters.split(",").flatMap((name) => name.trim() || []));
-    const offered = list.filter(({ enabled, cluster }) => enabled && (wanted.size === 0 || wanted.has(cluster)));
+    const passes = clusterFilter(clusters);
+    const offered = list.filter(({ enabled, cluster }) => enabled && passes(cluster));
     const healthy = offered.filter((instance) => instance.healthy);
     const isProtected =
       healthy.length / offered.length <= (index.get(service)?.stored?.settings?.protectThreshold ?? -1);

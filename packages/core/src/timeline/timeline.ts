@@ -4,7 +4,10 @@ import { compareInstances, type Instance, type ServiceKey } from "../naming/mode
 
 export type Timeline = ReturnType<typeof createTimeline>;
 
-/** With `set`, what happened to each instance follows from `before` and `after`. The others befell all of `after`. */
+/**
+ * What the checkpoint stores. With `set`, what happened to each instance follows from `before` and `after`, which gives
+ * the operator API its further kinds, such as `registered`. The others befell all of `after`, and keep their names.
+ */
 export const ENTRY_KINDS = [
   "set",
   "changed",

@@ -1,4 +1,4 @@
-import { type Address, ApiError, hostAndPort, type Instance, type Override } from "@muster/core";
+import { type Address, ApiError, clusterFilter, hostAndPort, type Instance, type Override } from "@muster/core";
 import { type AnswerOf, SubscriberView } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import type { Given } from "../http/operator-route.ts";
@@ -24,12 +24,6 @@ const Progress = z.object({
   polling: z.array(SubscriberView),
 });
 
-/** Gives a test for the clusters that a subscriber's filter lets through. */
-function passing(filter: string): (cluster: string) => boolean {
-  const names = filter.split(",").flatMap((name) => name.trim() || []);
-  return (cluster) => names.length === 0 || names.includes(cluster);
-}
-
 /** Takes an instance out of its consumers' lists, and finds out whether they all know. */
 export function createDrains(naming: Naming, peers: PeerClient, subscribers: Subscribers) {
   const { node, overrides, pollers } = naming;
@@ -45,7 +39,7 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
       verdicts.set(hosts, verdict);
       return verdict;
     }
-    const seesIt = ({ clusters }: { clusters: string }) => target.clusters.some(passing(clusters));
+    const seesIt = ({ clusters }: { clusters: string }) => target.clusters.some(clusterFilter(clusters));
     const stillOffers = offers(index.list(service));
     const confirmed: string[] = [];
     const waitingFor: View[] = [];
@@ -73,7 +67,7 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
     // A subscriber that is not known here may have the narrowest filter.
     const isPartial = unansweredMembers.some(mayHaveSubscribers) || rows.length >= SUBSCRIBERS_MAX;
     const filters = ["", ...rows.map(([, view]) => view.clusters), ...(isPartial ? clusters : [])];
-    return [...new Set(filters)].filter((filter) => clusters.some(passing(filter)));
+    return [...new Set(filters)].filter((filter) => clusters.some(clusterFilter(filter)));
   }
 
   /** Reads the overrides in the transaction, or two drains at once could each count on the other's instance. */
@@ -89,7 +83,7 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
       return false;
     }
     for (const filter of filters) {
-      if (await remainsIn(passing(filter))) continue;
+      if (await remainsIn(clusterFilter(filter))) continue;
       const list = filter ? `the list for cluster ${filter}` : "the list";
       const cause = `Draining ${hostAndPort(target)} would leave ${list} without a usable instance, and several SDKs ignore such a list.`;
       throw new ApiError("conflict", `${cause} Start another instance first, or use --force.`);
