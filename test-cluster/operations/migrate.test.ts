@@ -109,8 +109,9 @@ describe.each(["2", "3"])("from Nacos %s.x", (version) => {
     await nacos.publish(ns, "crlf", "beta", { betaIps: "127.0.0.1" });
     await nacos.publish("", `default-${version}`, "x");
     await nacos.naming("POST", "/service", ns, { protectThreshold: 0.3, metadata: '{"owner":"团队"}' });
-    for (const serviceName of ["e1", "e2"])
-      await nacos.naming("POST", "/service", ns, { serviceName, ephemeral: true, protectThreshold: 0.5 });
+    // On a slow machine, an empty service would otherwise be dropped before the comparison.
+    const kept = { ephemeral: true, protectThreshold: 0.5, keepWhenEmpty: true };
+    for (const serviceName of ["e1", "e2"]) await nacos.naming("POST", "/service", ns, { serviceName, ...kept });
     await nacos.naming(
       "POST",
       "/instance",
@@ -221,6 +222,35 @@ test("a later run follows Nacos, keeps what was done in Muster, and deletes noth
   const third = (await migrate("-n", ns, "--json", "--overwrite")).json();
   expect(summary(third.differences)).toEqual(["removed later/G/deleted-there"]);
   expect(await contents()).toEqual(["2", "2", "1", "1", "mine"]);
+});
+
+test("an overwritten instance is never missing, and goes on following Nacos", async () => {
+  const ns = "in-place";
+  await nacos.naming("POST", "/instance", ns, instanceAt(1, { metadata: "from=nacos" }));
+  await muster.naming("POST", "/instance", ns, instanceAt(1));
+  await muster.naming("PUT", "/instance", ns, instanceAt(1, { weight: 9, metadata: "by=operator" }));
+  const listed = async () => (await muster.naming("GET", "/instance/list", ns)).data;
+  const counts = new Set();
+  let beforeRead = async () => {};
+  const watched = await proxyTo(muster, async ({ method, url }, pass) => {
+    if (url.startsWith("/muster/v1/instances")) await beforeRead();
+    const answer = await pass();
+    if (method !== "GET") counts.add((await listed()).length);
+    return answer;
+  });
+  const { migrate } = await asNacos("3");
+  expect((await migrate("-n", ns, "--server", watched, "--overwrite")).status).toBe(0);
+  expect([...counts]).toEqual([1]);
+  expect((await listed()).map(({ weight, metadata }) => [weight, metadata])).toEqual([[1, { from: "nacos" }]]);
+
+  await nacos.naming("POST", "/instance", ns, instanceAt(1, { weight: 2 }));
+  expect((await migrate("-n", ns)).status).toBe(0);
+  expect((await listed()).map(({ weight, metadata }) => [weight, metadata])).toEqual([[2, {}]]);
+
+  await nacos.naming("POST", "/instance", ns, instanceAt(1, { weight: 3 }));
+  beforeRead = () => muster.naming("PUT", "/instance", ns, instanceAt(1, { enabled: false }));
+  expect((await migrate("-n", ns, "--server", watched)).status).toBe(2);
+  expect(await listed()).toMatchObject([{ enabled: false }]);
 });
 
 test("an edit in Muster between its reading and the write survives", async () => {

@@ -79,7 +79,7 @@ export async function copyNamespace(run: Run, namespace: string, report: Report)
     progress(`${namespace}: copying, ${begun++} of ${planned.length}`);
     try {
       if (!dryRun) {
-        await source.write(muster, held, action === "overwrite");
+        await source.write(muster, held);
         copied.set(id, fingerprint(source));
       }
       report.changes.push({ kind, name, action });

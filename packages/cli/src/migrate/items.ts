@@ -17,8 +17,8 @@ export interface Item {
   isDefault?: boolean;
   /** Why it cannot be copied. */
   problem?: string;
-  /** `held` is Muster's version. It is `edited` if it is no earlier copy. */
-  write(muster: Session, held: Item | undefined, edited: boolean): Promise<void>;
+  /** `held` is Muster's version. */
+  write(muster: Session, held: Item | undefined): Promise<void>;
 }
 
 /** One namespace of one side, by `idOf`. */

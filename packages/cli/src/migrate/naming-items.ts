@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { type AnswerOf, routes } from "@muster/protocol/operator-api";
 import type { Session } from "../remote/session.ts";
 import type { Params, Request } from "../remote/transport.ts";
 import type { Item } from "./items.ts";
@@ -27,7 +28,7 @@ export function namingItems(
       typeof value === "object" ? JSON.stringify(value) : value,
     ]);
     const params: Params = { ...serviceParams(key), ...Object.fromEntries(encoded) };
-    return { method, path: BASE + path, [method === "DELETE" ? "query" : "body"]: params };
+    return { method, path: BASE + path, body: params };
   }
 
   /** Tells whether it was missing. */
@@ -75,6 +76,18 @@ export function namingItems(
     };
   }
 
+  let inMuster: Promise<AnswerOf<"instances">> | undefined;
+
+  /** An operator's change that came after `held` was read does not count, and so is kept. */
+  async function isOverridden(muster: Session, { ip, port, clusterName }: Instance, held: Item): Promise<boolean> {
+    const query = { namespace: key.namespace, group: key.group, service: key.name };
+    inMuster ??= muster.json({ path: routes.instances.path, query }, routes.instances.answer);
+    const now = (await inMuster).instances.find(
+      (one) => one.ip === ip && one.port === port && one.cluster === clusterName,
+    );
+    return Boolean(now?.overridden && now.weight === held.fields.weight && now.enabled === held.fields.enabled);
+  }
+
   function instanceItem(instance: Instance): Item {
     const { weight, enabled, metadata, healthy, clusterName } = instance;
     const cluster = service.clusters.find((one) => one.clusterName === clusterName);
@@ -83,10 +96,11 @@ export function namingItems(
       name: instanceLabel(key, instance),
       // Where a check runs, each side finds the health out for itself.
       fields: { weight, enabled, metadata, healthy: cluster?.healthChecker.type === "NONE" ? healthy : undefined },
-      async write(muster, held, edited) {
-        // An operator's override outranks a registration, and ends only with a deregistration.
-        if (held && edited) await muster.request(requestOf("DELETE", "/instance", instance));
+      async write(muster, held) {
+        const overridden = held && (await isOverridden(muster, instance, held));
         await muster.request(requestOf("POST", "/instance", instance));
+        // An override outranks that registration. It is replaced, since only a deregistration would end it.
+        if (overridden) await muster.request(requestOf("PUT", "/instance", { ...instance, metadata: {} }));
       },
     };
   }
