@@ -266,11 +266,13 @@ describe("history", () => {
   });
 
   test("rolls back an update and a delete in one step, but not to another config's entry", async ({ key }) => {
-    const rollBack = async (to: Key) =>
-      call("POST", "/muster/v1/configs/rollback", { ...to, historyId: (await entriesOf(key))[0].id });
+    const rollBack = async (to: Key, more = {}) =>
+      call("POST", "/muster/v1/configs/rollback", { ...to, ...more, historyId: (await entriesOf(key))[0].id });
     await publish(nodes[0], key, "a: 1", { type: "yaml" });
     await publish(nodes[0], key, "broken");
-    expect((await rollBack(key)).status).toBe(200);
+    expect(await rollBack(key, { casMd5: md5("older") })).toMatchObject({ status: 409, json: { code: "conflict" } });
+    expect(await read(nodes[0], key)).toBe("broken");
+    expect((await rollBack(key, { casMd5: md5("broken") })).status).toBe(200);
     expect(await read(nodes[0], key)).toBe("a: 1");
     await remove(nodes[0], key);
     expect((await rollBack(key)).status).toBe(200);

@@ -290,7 +290,11 @@ export const routes = {
     method: "POST",
     path: "/muster/v1/configs/rollback",
     summary: "Publish a history entry's content and details again",
-    params: z.object({ ...changeOfConfig, historyId: numberIn(0, Number.MAX_SAFE_INTEGER) }),
+    params: z.object({
+      ...changeOfConfig,
+      historyId: numberIn(0, Number.MAX_SAFE_INTEGER),
+      casMd5: z.string().optional().describe("The version that it replaces, if there is one, must have this MD5"),
+    }),
     answer: z.object({}),
   },
   releases: {

@@ -7,8 +7,8 @@ export type Params = Record<string, string | number | boolean | undefined>;
 
 const READ_TIMEOUT_MS = 15_000;
 const WRITE_TIMEOUT_MS = 120_000;
-/** Nacos's code for a failed compare-and-set, which comes with HTTP 500. */
-const CONFLICT = 20005;
+/** The codes for a failed compare-and-set: Nacos's, which comes with HTTP 500, and Muster's. */
+const CONFLICTS = [20005, "conflict"];
 
 export const token = createStored("localStorage", "token", "");
 export const reachable = createValue(true);
@@ -36,7 +36,7 @@ async function failureOf(response: Response): Promise<CallError> {
   // An HTML page is a proxy's, and its status says it all.
   const plain = { message: type.includes("html") ? "" : text };
   const { code, data, message = "" } = type.includes("json") ? JSON.parse(text) : plain;
-  const kind = response.status === 403 ? "forbidden" : code === CONFLICT ? "conflict" : "refused";
+  const kind = response.status === 403 ? "forbidden" : CONFLICTS.includes(code) ? "conflict" : "refused";
   const cause = String(typeof data === "string" ? data : message).replace(/^caused: (.*);$/s, "$1");
   return new CallError(kind, cause.replace(/^authorization failed! /, "") || `HTTP ${response.status}`);
 }

@@ -122,10 +122,13 @@ export function publish(key: ConfigKey, fields: Params, replacedMd5: string | un
   return v3("POST", CONFIG, { ...fields, ...inV3(key), casMd5: replacedMd5 || ABSENT });
 }
 
+/** Fails as `publish` does. */
+export function rollBack(key: ConfigKey, historyId: string, replacedMd5: string | undefined) {
+  return operator("rollback", { ...key, historyId: Number(historyId), casMd5: replacedMd5 || ABSENT });
+}
+
 export const deleteConfig = (key: ConfigKey) => v3("DELETE", CONFIG, inV3(key));
 export const deleteConfigs = (ids: string[]) => v3("DELETE", `${CONFIG}/batch`, { ids: ids.join() });
-export const rollBack = (key: ConfigKey, historyId: string) =>
-  operator("rollback", { ...key, historyId: Number(historyId) });
 export const stopRelease = (key: ConfigKey, release: string) => operator("stopRelease", { ...key, release });
 export const promoteRelease = (key: ConfigKey, release: string) => operator("promoteRelease", { ...key, release });
 

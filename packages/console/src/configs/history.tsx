@@ -1,12 +1,12 @@
 import { History as HistoryIcon, Undo2 } from "lucide-react";
 import { useState } from "react";
-import { type Change, rollBack, useHistory, useHistoryContent, type Versions } from "../api/configs.ts";
+import { type Change, refreshConfig, rollBack, useHistory, useHistoryContent, type Versions } from "../api/configs.ts";
 import { Diff } from "../editor/diff.tsx";
 import { dateTime, t, visible } from "../language/t.ts";
 import { hrefWith, useRoute } from "../route.ts";
-import { FormDialog, openDialog } from "../ui/dialogs.tsx";
+import { FormDialog, openDialog, tell, tellFailure } from "../ui/dialogs.tsx";
 import { Badge, Button, Status, Time } from "../ui/parts.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
+import { Empty, isKind, Loaded } from "../ui/states.tsx";
 import { releaseName } from "./release-name.ts";
 
 const [CHANGES_AT_FIRST, CHANGES_MAX] = [50, 500];
@@ -67,12 +67,25 @@ function ChangeLink({ change, isChosen }: { change: Change; isChosen: boolean })
 /** An entry holds the content from before its change. What came after is what `next` replaced, or is there now. */
 function ChangeCard({ name, config, releases, change, next }: Versions & { change: Change; next: Change | undefined }) {
   const { id, opType, grayName, modifyTime, srcUser, srcIp } = change;
-  const present = (grayName ? releases.find(({ release }) => release === grayName) : config)?.content ?? "";
+  const replaced = grayName ? releases.find(({ release }) => release === grayName) : config;
+  const present = replaced?.content ?? "";
   const own = useHistoryContent(name, id);
   const later = useHistoryContent(name, opType === "U" ? next?.id : undefined);
   const after = opType === "U" && next ? later : { data: { I: own.data, U: present, D: "" }[opType], error: undefined };
   const type = config?.type ?? "text";
   const time = dateTime(modifyTime);
+
+  /** Replaces only the version that the dialog's diff shows. */
+  async function submit(): Promise<void> {
+    try {
+      await rollBack(name, id, replaced?.md5);
+      tell(t("Rolled back {name}", { name: name.dataId }));
+    } catch (error) {
+      if (!isKind(error, "conflict")) throw error;
+      tellFailure(new Error(t("Not rolled back: someone else published first. Review their change.")));
+    }
+    await refreshConfig(name);
+  }
 
   const askToRollBack = (content: string) =>
     openDialog(
@@ -81,8 +94,7 @@ function ChangeCard({ name, config, releases, change, next }: Versions & { chang
         danger
         title={t("Roll back {name}?", { name: name.dataId })}
         action={t("Roll back")}
-        done={t("Rolled back {name}", { name: name.dataId })}
-        onSubmit={() => rollBack(name, id)}
+        onSubmit={submit}
       >
         <p>
           {grayName

@@ -345,6 +345,7 @@ export const zh = {
   "Roll back": "回滚",
   "Roll back {name}?": "回滚 {name}？",
   "Rolled back {name}": "已回滚 {name}",
+  "Not rolled back: someone else published first. Review their change.": "未回滚：其他人已先发布，请查看对方的修改。",
   "Roll back to this version": "回滚到此版本",
   "Roll back to before this change": "回滚到此次变更之前",
   "After the rollback": "回滚后",

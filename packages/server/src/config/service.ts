@@ -67,8 +67,8 @@ export interface ConfigService {
   previous(key: ConfigKey): Promise<HistoryEntry | undefined>;
   /** The content that an entry's change left behind; none after a delete. */
   contentAfter(entry: HistoryEntry): Promise<{ content: string; md5: string } | undefined>;
-  /** Publishes an entry's content and details again, even if the config is deleted. Throws `not_found`. */
-  rollback(key: ConfigKey, historyId: number, actor: Actor): Promise<void>;
+  /** Publishes an entry's content and details again, even if the config is deleted. Throws `not_found` or `conflict`. */
+  rollback(key: ConfigKey, historyId: number, actor: Actor, casMd5?: string): Promise<void>;
 
   namespaces: {
     /** "public" first. */

@@ -140,12 +140,12 @@ export function configWrites(store: Store): Writes {
         await remove(tx, key, variant, actor);
       }),
 
-    async rollback(key, historyId, actor) {
+    async rollback(key, historyId, actor, casMd5) {
       const row = await store.history.get(historyId);
       if (row?.subject !== keyText(key))
         throw new ApiError("not_found", `${nameOf(key)} has no history entry ${historyId}.`);
       const { details, betaIps, variant } = toSummary(row);
-      const publication = { ...keyOf(key), ...details, betaIps, content: row.content.toString() };
+      const publication = { ...keyOf(key), ...details, betaIps, casMd5, content: row.content.toString() };
       await store.write((tx) => put(tx, publication, variant, actor));
     },
   };

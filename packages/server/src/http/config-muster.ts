@@ -16,8 +16,8 @@ const actorIn = (request: FastifyRequest) => readActor(asked(request, MUSTER));
 
 /** What Nacos has no route for. */
 export function addConfigMuster(app: FastifyInstance, config: ConfigService, calls: ConfigCalls): void {
-  serveRoute(app, "rollback", async ({ historyId }, request) => {
-    await config.rollback(keyIn(request), historyId, actorIn(request));
+  serveRoute(app, "rollback", async ({ historyId, casMd5 }, request) => {
+    await config.rollback(keyIn(request), historyId, actorIn(request), casMd5);
     return {};
   });
 
