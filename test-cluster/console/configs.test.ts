@@ -98,6 +98,17 @@ test("a colleague's edit is not overwritten, and is merged", async () => {
   expect(await linesOf(page)).toEqual(expect.arrayContaining(["a=mine again", "a=theirs too"]));
 });
 
+test("a rollback does not overwrite what a colleague published after its diff was shown", async () => {
+  for (const content of ["first", "second"]) await put("undo", content);
+  const page = await open("config?dataId=undo&tab=history");
+  await button(page, "Roll back to before this change").click();
+  await soon(() => changedLines(page.getByRole("dialog"), "a")).toEqual(["second"]);
+  await put("undo", "theirs");
+  await confirm(page, "Roll back");
+  expect(await get("undo")).toBe("theirs");
+  await see(page, "Not rolled back: someone else published first.");
+});
+
 test("a new config does not overwrite one that was created meanwhile", async () => {
   const page = await open("config?dataId=race");
   await type(page, "a", "mine");
@@ -189,6 +200,15 @@ test("a beta reaches only its addresses until it is promoted, and a tag release 
   await button(page, "Stop").click();
   await confirm(page, "Stop");
   await see(page, "No beta or tag release is running");
+});
+
+test("an edit of a release stays one, even where its content equals the formal version's", async () => {
+  for (const more of [{}, { tag: "blue" }]) await put("alike", "same", more);
+  const page = await open("config?dataId=alike&tab=releases");
+  await button(page, "Edit").click();
+  await type(page, "End", " no more");
+  await publish(page);
+  expect([await get("alike"), await get("alike", { tag: "blue" })]).toEqual(["same", "same no more"]);
 });
 
 test("configs are exported, imported and cloned into a new namespace", async () => {

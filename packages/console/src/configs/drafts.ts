@@ -26,10 +26,10 @@ export const useDraft = (key: ConfigKey) => useDrafts().find(isOf(key));
 export const discardDraft = (key: ConfigKey) => drafts.set(without(key));
 export const discardAllDrafts = () => drafts.set([]);
 
-/** One that changes nothing is dropped. */
+/** One that changes nothing is dropped. That of a release stays, or its next edit would be meant for everyone. */
 export function saveDraft(draft: Draft): void {
   const changes = toContent(draft) !== draft.base.content || Object.keys(draft.details).length > 0;
-  drafts.set([...without(draft.key), ...(changes ? [draft] : [])]);
+  drafts.set([...without(draft.key), ...(changes || draft.release ? [draft] : [])]);
 }
 
 /** One user's drafts are not shown to the next. */
