@@ -79,6 +79,14 @@ test("a standalone node with auth off needs no login, and takes the page's write
   await row(page, "Trial").waitFor();
 });
 
+test("an IPv6 address has one pair of brackets, however it was registered", async () => {
+  const provider = await sdk();
+  await provider.register("six", { ip: "::1", port: 60 });
+  await provider.register("six", { ip: "[::1]", port: 61 });
+  const page = await open("service?service=six");
+  for (const address of ["[::1]:60", "[::1]:61"]) await link(page, address).waitFor();
+});
+
 test("an instance appears, is disabled and reweighted for its subscriber, and is explained once gone", async () => {
   const page = await open("services");
   const [provider, consumer] = [await sdk(nodes[1]), await sdk(nodes[2])];

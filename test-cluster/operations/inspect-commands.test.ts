@@ -55,6 +55,11 @@ test("instances keeps metadata from the terminal, and exits with 3 if there are 
   expect((await muster("instances", `G@@${service}`, "--json")).json().instances).toMatchObject([instance]);
 });
 
+test("instances shows an IPv6 address in brackets", async ({ connect, service }) => {
+  await (await connect(nodes[0])).register({ serviceName: service }, newInstance({ ip: "::1", port: 8080 }));
+  expect(cellsOf((await muster("instances", service)).stdout)[1][0]).toBe("[::1]:8080");
+});
+
 test("a watch prints each change and outlasts its node, whose loss status reports", async ({ connect, service }) => {
   const well = await eventually(async () => {
     const result = await muster("status");

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AnswerOf } from "@muster/protocol/operator-api";
 import type { Command } from "commander";
+import { joinHostPort } from "../address.ts";
 import { CommandError, EXIT, quote } from "../errors.ts";
 import { formatJson, formatTable, formatTime, note, oneLine, print, printRaw, printResult } from "../output.ts";
 import { connect } from "../remote/connect.ts";
@@ -14,7 +15,7 @@ const POLL_MS = 1000;
 const METADATA_SHOWN_MAX = 60;
 const HEADINGS = ["ADDRESS", "CLUSTER", "STATE", "WEIGHT", "KIND", "OWNER", "METADATA"];
 
-const addressOf = ({ ip, port }: Instance) => `${ip}:${port}`;
+const addressOf = ({ ip, port }: Instance) => joinHostPort(ip, port);
 
 function stateOf({ healthy, enabled, orphan, overridden }: Instance): string {
   const marks = [

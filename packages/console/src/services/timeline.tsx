@@ -32,8 +32,9 @@ const DIFFERENCES: Record<Explanation["nearMisses"][number]["differs"], Message>
   port: "on another port",
 };
 
+/** Some SDKs register an IPv6 address with its brackets. */
 export const addressText = ({ ip, port }: { ip: string; port: number }) =>
-  ip.includes(":") ? `[${ip}]:${port}` : `${ip}:${port}`;
+  ip.includes(":") && !ip.startsWith("[") ? `[${ip}]:${port}` : `${ip}:${port}`;
 
 /** Asks nothing without a subject. */
 export function useExplanation(namespace: string, group: string, subject: string) {
