@@ -84,6 +84,15 @@ test.each([
   expect(reader.warnings).toEqual([]);
 });
 
+test("a loop that is left while it waits for a change closes its watch", async () => {
+  const watch = await (await open(nodes[0])).config.watch("left.txt");
+  const loop = watch[Symbol.asyncIterator]();
+  await loop.next();
+  const [waiting, left] = [loop.next(), loop.return()];
+  await eventually(() => expect(watch.stale).toBe(true));
+  expect(await Promise.all([waiting, left])).toMatchObject([{ done: true }, { done: true }]);
+});
+
 test("a watch cannot start on a bad or missing version, unless there is a default or a cached good one", async () => {
   const cacheDir = scratch();
   const first = await open(nodes[0], { cacheDir });

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { CachedContent, type ConfigName, configCacheKey, label } from "./config-reads.ts";
 import type { ConfigEvents, ConfigText, ConfigWatch } from "./config-types.ts";
 import type { MusterError } from "./errors.ts";
-import { createWatch, Feed } from "./feed.ts";
+import { closingOnReturn, createWatch, Feed } from "./feed.ts";
 import type { Link } from "./link.ts";
 import { Listeners } from "./listeners.ts";
 import type { WaitOptions } from "./types.ts";
@@ -88,6 +88,10 @@ export async function watchConfig<T>(parts: Parts<T>, options: WaitOptions | und
   let ended = false;
   void follow(first.content).finally(() => (ended = true));
 
+  async function* unboxed(): AsyncGenerator<T, void> {
+    for await (const { value } of boxes) yield value;
+  }
+
   return {
     get value() {
       return values.state?.value as T;
@@ -98,8 +102,6 @@ export async function watchConfig<T>(parts: Parts<T>, options: WaitOptions | und
     on: listeners.on,
     close: boxes.close,
     [Symbol.asyncDispose]: boxes[Symbol.asyncDispose],
-    async *[Symbol.asyncIterator]() {
-      for await (const { value } of boxes) yield value;
-    },
+    [Symbol.asyncIterator]: () => closingOnReturn(unboxed(), boxes.close),
   };
 }

@@ -90,16 +90,17 @@ export function createWatch<Source, State, Update>(parts: WatchParts<Source, Sta
     current: async (options) => view(await feed.current(link, what, options, () => closed)),
     close,
     [Symbol.asyncDispose]: async () => close(),
-    [Symbol.asyncIterator]() {
-      const iterator = updates();
-      return {
-        next: () => iterator.next(),
-        // A generator would put this behind a `next` that is still waiting, perhaps for ever.
-        return() {
-          close();
-          return iterator.return();
-        },
-      };
+    [Symbol.asyncIterator]: () => closingOnReturn(updates(), close),
+  };
+}
+
+/** A generator alone would put `return` behind a `next` that is still waiting, perhaps for ever. */
+export function closingOnReturn<T>(generator: AsyncGenerator<T, void>, close: () => void): AsyncIterator<T> {
+  return {
+    next: () => generator.next(),
+    return() {
+      close();
+      return generator.return();
     },
   };
 }
