@@ -146,6 +146,6 @@ test("the server's package exports the SDK and the Dubbo registry, with types, t
     console.log((await registry.lookup("consumer://127.0.0.1/com.example.Greeter")).map(({ port }) => port).join());
     await registry.close();`;
   expect(await outputOf("both.mjs", program)).toEqual([
-    ...["MusterError,connect", "MusterError,connect", expect.stringContaining("DubboUrl"), "20880"],
+    ...["MusterError,connect", "MusterError,connect", "DubboError,DubboUrl,createRegistry,matches", "20880"],
   ]);
 });
