@@ -6,14 +6,12 @@ import type { Params } from "./transport.ts";
 
 type InputOf<Name extends RouteName> = z.input<(typeof routes)[Name]["params"]>;
 /** A route's parameters as values, of which those with a default may be left out. */
-export type CallParams<Name extends RouteName, Input = InputOf<Name>> = {
+type CallParams<Name extends RouteName, Input = InputOf<Name>> = {
   [Key in keyof Input]: ParamsOf<Name>[Key & keyof ParamsOf<Name>];
 };
 
 export interface Remote extends Session {
   namespace: string;
-  /** The nodes of `--server`. */
-  urls: URL[];
   /** Calls a route of the operator API, in `namespace` unless told otherwise. */
   call<Name extends RouteName>(
     name: Name,
@@ -30,7 +28,6 @@ export async function connect(flags: RemoteFlags): Promise<Remote> {
   return {
     ...session,
     namespace,
-    urls: target.urls,
     call(name, params, more) {
       const { method, path, params: schema, answer }: Route = routes[name];
       const all = { ...("namespace" in schema.shape && { namespace }), ...(params as Params) };

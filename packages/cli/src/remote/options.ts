@@ -78,7 +78,7 @@ export async function readTarget(flags: object, side?: string): Promise<Target> 
 }
 
 /** As in the SDKs, a bare host has port 8848. A URL has its scheme's port. */
-export function parseServer(text: string, origin: string, secure: boolean): URL {
+function parseServer(text: string, origin: string, secure: boolean): URL {
   if (text.includes("@"))
     throw new CommandError(`The address from ${origin} holds a login. Give that by its own flags.`);
   const isUrl = text.includes("://");

@@ -34,7 +34,7 @@ export interface Reply {
   body: Buffer;
 }
 
-export type Send = (request: Request) => Promise<Reply>;
+type Send = (request: Request) => Promise<Reply>;
 
 class Silence extends Error {}
 

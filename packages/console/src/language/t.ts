@@ -1,7 +1,7 @@
 import { createStored } from "../stored.ts";
 import { zh } from "./zh.ts";
 
-export type Language = "en" | "zh";
+type Language = "en" | "zh";
 /** The English text is the key, so a text without its Chinese does not compile. */
 export type Message = keyof typeof zh;
 
