@@ -268,4 +268,5 @@ test("the survivors tell once of a killed node's orphans, and say whose part is 
   expect(lastLine(await muster(service))).toMatch(
     /is registered but orphaned, since .* 127\.0\.0\.1:\d+ did not answer, so the events and subscribers there are missing\.$/,
   );
+  expect((await muster("known-only-to-the-dead")).status).toBe(6);
 });

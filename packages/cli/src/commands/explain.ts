@@ -12,7 +12,8 @@ type Placed = Explanation["instances" | "events"][number];
 
 const NOTES = `
 An ip or an ip:port is looked for in every group and namespace that you may read.
-The exit code is 3 if nothing is registered and the timeline has nothing either.
+The exit code is 3 if nothing is registered and the timeline has nothing either, or 6 if a member
+did not answer and so may know more.
 
 Examples:
   muster explain orders
@@ -92,6 +93,8 @@ export function define(program: Command): void {
       const explanation = await remote.call("explain", { subject, group: flags.group ?? "", limit: flags.limit });
       const conclusion = conclude(subject, explanation);
       printResult(flags, { conclusion, ...explanation }, () => report(subject, explanation));
-      if (explanation.events.length + explanation.instances.length === 0) process.exitCode = EXIT.notFound;
+      const { events, instances, unansweredMembers } = explanation;
+      if (events.length + instances.length === 0)
+        process.exitCode = unansweredMembers.length > 0 ? EXIT.unavailable : EXIT.notFound;
     });
 }
