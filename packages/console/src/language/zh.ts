@@ -200,7 +200,7 @@ export const zh = {
   "in another namespace": "在其他命名空间",
   "spelled differently": "拼写不同",
   "on another port": "端口不同",
-  "No node remembers anything about it": "所有节点都没有它的记录",
+  "No node that answered remembers anything about it": "已响应的节点都没有它的记录",
   "Check the spelling, the group and the namespace, and that the application points at this cluster.":
     "请检查拼写、分组和命名空间，并确认应用连接的是这个集群。",
   "By {by}, on {member}": "来源 {by}，节点 {member}",

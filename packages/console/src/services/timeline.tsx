@@ -62,7 +62,7 @@ export function Timeline({ explanation, namesServices }: { explanation: Explanat
   if (events.length === 0) {
     return (
       <section className="card">
-        <Empty icon={History} title={t("No node remembers anything about it")}>
+        <Empty icon={History} title={t("No node that answered remembers anything about it")}>
           <p>
             {t("Check the spelling, the group and the namespace, and that the application points at this cluster.")}
           </p>
