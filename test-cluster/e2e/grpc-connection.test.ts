@@ -1,6 +1,9 @@
+import { once } from "node:events";
+import { connect as connectTcp, createServer } from "node:net";
+import { pipeline } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect } from "vitest";
-import { naming, openGrpc } from "../harness/grpc-client.ts";
+import { expect, onTestFinished } from "vitest";
+import { connectGrpc, naming, openGrpc } from "../harness/grpc-client.ts";
 import { eventually } from "../harness/wait.ts";
 import { expectListed, expectPushed, newInstance, SUCCESS, sharedNodes, test } from "./fixture.ts";
 
@@ -95,6 +98,33 @@ test("closing a connection ends its instances in every service, and no one else'
   leaving.close();
   await expectListed(nodes, service, [kept]);
   await expectListed(nodes, `${service}-batch`, []);
+});
+
+/** Dials the node from a chosen port, and gives a port at which one client can take that connection over. */
+async function dialFrom(localPort: number) {
+  const socket = connectTcp({ host: "127.0.0.1", port: nodes[0].grpcPort, localAddress: "127.0.0.77", localPort });
+  await once(socket, "connect");
+  const relay = createServer((client) => pipeline(client, socket, client, () => {}));
+  onTestFinished(() => void relay.close());
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  return { socket: socket.on("error", () => {}), grpcPort: relay.address().port };
+}
+
+test("a connection replaces one with the same two ends, whose close the node has yet to read", async ({ service }) => {
+  const first = await dialFrom(0);
+  const { localPort } = first.socket;
+  using earlier = await connectGrpc(first);
+  await earlier.register(service, newInstance());
+
+  // Stopped, the node finds the reset and the new connection in one turn of its event loop.
+  nodes[0].signal("SIGSTOP");
+  const closed = new Promise((resolve) => first.socket.resetAndDestroy().once("close", resolve));
+  const second = await closed.then(() => dialFrom(localPort)).finally(() => nodes[0].signal("SIGCONT"));
+
+  using later = await connectGrpc(second);
+  const instance = newInstance();
+  await later.register(service, instance);
+  await expectListed(nodes, service, [instance]);
 });
 
 test("an ack is matched by its id, whatever its type and success flag say", async ({ service, connect }) => {
