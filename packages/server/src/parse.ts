@@ -25,3 +25,8 @@ const VIEW_LENGTH_MIN = 13;
 export function detached(text: string): string {
   return text.length < VIEW_LENGTH_MIN ? text : Buffer.from(text).toString();
 }
+
+const LABEL_LENGTH_MAX = 128;
+
+/** What a client says of itself, such as its agent, cut to a size that may be kept and listed. */
+export const asLabel = (text = ""): string => detached(text.slice(0, LABEL_LENGTH_MAX));

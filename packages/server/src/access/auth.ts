@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { ApiError, type Clock } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { Logger } from "pino";
+import { detached } from "../parse.ts";
 import { Access, ANYONE, type Caller, type Need, NOBODY } from "./access.ts";
 import { createAccounts, FIRST_ADMIN } from "./accounts.ts";
 import { createAudit } from "./audit.ts";
@@ -58,7 +59,7 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
       },
     );
     if (verified.size >= TOKENS_REMEMBERED_MAX) verified.delete(verified.keys().next().value as string);
-    verified.set(token, { name: String(payload.sub), epoch: payload.epoch, expiresAtMs: Number(payload.exp) * 1000 });
+    verified.set(detached(token), { name: String(payload.sub), epoch: payload.epoch, expiresAtMs: Number(payload.exp) * 1000 });
   }
 
   async function byToken(token: string): Promise<Caller> {
@@ -76,10 +77,10 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
     if (!username || !password || username.length > USERNAME_LENGTH_MAX || password.length > PASSWORD_LENGTH_MAX)
       throw unknown();
     const hash = accounts.user(username)?.passwordHash;
-    const passed = await checkPassword(ip, username, password, hash);
+    const passed = await checkPassword(ip, detached(username), password, hash);
     const user = accounts.user(username);
     if (!passed || !user || user.passwordHash !== hash) throw unknown();
-    return { caller: accounts.callerOf(username, user), epoch: user.epoch };
+    return { caller: accounts.callerOf(detached(username), user), epoch: user.epoch };
   }
 
   async function identify(credentials: Credentials): Promise<Caller> {

@@ -1,6 +1,7 @@
 import type { Node } from "@muster/core";
 import { ListenerView } from "@muster/protocol/operator-api";
 import { z } from "zod";
+import { asLabel } from "../parse.ts";
 import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
 import type { Listeners } from "./listeners.ts";
@@ -8,7 +9,6 @@ import type { Listeners } from "./listeners.ts";
 const PATH = "/config/listeners/v1";
 /** Per member. It keeps an answer under the peers' message limit. */
 const ROWS_MAX = 10_000;
-const TEXT_LENGTH_MAX = 128;
 
 const Key = z.object({ namespace: z.string(), group: z.string(), dataId: z.string() });
 const Question = z.union([z.object({ key: Key }), z.object({ ip: z.string(), namespace: z.string().optional() })]);
@@ -30,8 +30,8 @@ export function createCensus(node: Node, listeners: Listeners, peers: PeerClient
       ...key,
       member: node.self.member,
       transport: listener.transport,
-      ip: listener.ip.slice(0, TEXT_LENGTH_MAX),
-      agent: listener.agent.slice(0, TEXT_LENGTH_MAX),
+      ip: asLabel(listener.ip),
+      agent: asLabel(listener.agent),
       md5,
       current: md5 === servedMd5,
     }));

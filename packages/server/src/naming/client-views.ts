@@ -2,14 +2,14 @@ import { ApiError, type Connection, type Instance, type Node, type ServiceKey } 
 import { SubscriberView } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { Session } from "../grpc/session.ts";
+import { asLabel } from "../parse.ts";
 import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
 import type { StoredNaming } from "./stored.ts";
 import type { UdpLink } from "./udp-push.ts";
 
-/** Per member. With the next limit, it keeps an answer under the peers' message limit. */
+/** Per member. With the limit on labels, it keeps an answer under the peers' message limit. */
 const SUBSCRIBERS_MAX = 20_000;
-const TEXT_LENGTH_MAX = 128;
 
 const Subscriber = SubscriberView.omit({ member: true, state: true });
 export type Subscriber = z.infer<typeof Subscriber>;
@@ -27,9 +27,8 @@ export function describe({ id, link }: Connection, clusters = ""): Subscriber {
   const [ip, port, agent, app] =
     link instanceof Session
       ? [link.client.ip, link.socket.remotePort ?? 0, link.client.version, link.client.labels.AppName]
-      : [udp.ip, udp.poll.udpPort, udp.poll.agent, udp.poll.app];
-  const cut = (text = "") => text.slice(0, TEXT_LENGTH_MAX);
-  return { clientId: id, ip: cut(ip), port, agent: cut(agent), app: cut(app) || "unknown", clusters: cut(clusters) };
+      : [udp.ip, udp.port, udp.agent, udp.app];
+  return { clientId: id, ip: asLabel(ip), port, agent: asLabel(agent), app: asLabel(app) || "unknown", clusters: asLabel(clusters) };
 }
 
 /** Who publishes and subscribes to what. Publishers are known on every node, subscribers only on their own. */

@@ -1,5 +1,5 @@
 import type { Clock, ServiceKey } from "@muster/core";
-import { detached } from "../parse.ts";
+import { asLabel } from "../parse.ts";
 import type { Subscriber } from "./client-views.ts";
 import type { Poll } from "./udp-push.ts";
 
@@ -7,9 +7,6 @@ import type { Poll } from "./udp-push.ts";
 const LIFETIME_MS = 30_000;
 const SWEEP_MS = 5_000;
 const POLLERS_MAX = 20_000;
-const TEXT_LENGTH_MAX = 128;
-
-const kept = (text: string) => detached(text.slice(0, TEXT_LENGTH_MAX));
 
 /** Who has lately asked for a list over HTTP without taking pushes. They are only named, never written to. */
 export function createPollers(clock: Clock) {
@@ -27,13 +24,13 @@ export function createPollers(clock: Clock) {
 
   return {
     polled(service: ServiceKey, filter: string, { sourceIp: ip, agent, app }: Poll): void {
-      const clusters = kept(filter);
+      const clusters = asLabel(filter);
       const clientId = `${ip}#http${clusters && `#${clusters}`}`;
       const known = byService.get(service)?.get(clientId);
       if (known) known.atMs = clock.nowMs();
       if (known || count >= POLLERS_MAX) return;
       count++;
-      const subscriber = { clientId, ip, port: 0, agent: kept(agent), app: kept(app) || "unknown", clusters };
+      const subscriber = { clientId, ip, port: 0, agent: asLabel(agent), app: asLabel(app) || "unknown", clusters };
       byService.set(service, (byService.get(service) ?? new Map()).set(clientId, { subscriber, atMs: clock.nowMs() }));
     },
 

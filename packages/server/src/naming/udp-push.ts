@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { gzipSync } from "node:zlib";
 import type { Connection, Link, Node, PushMessage, ServiceKey } from "@muster/core";
 import type { Logger } from "pino";
+import { asLabel, detached } from "../parse.ts";
 import { serviceInfoJson } from "./service-json.ts";
 
 /** Where pushes may go: only to the address that the request came from, also to one that it names, or nowhere. */
@@ -43,13 +44,17 @@ export class UdpLink implements Link {
   readonly polls = true;
   readonly graceMs = 0;
   readonly ip: string;
-  readonly poll: Poll;
+  readonly port: number;
+  readonly agent: string;
+  readonly app: string;
   readonly renewedAtMs = new Map<ServiceKey, number>();
   readonly #send: (packet: Buffer) => void;
 
-  constructor(ip: string, poll: Poll, send: (packet: Buffer) => void) {
+  constructor(ip: string, { udpPort, agent, app }: Poll, send: (packet: Buffer) => void) {
     this.ip = ip;
-    this.poll = poll;
+    this.port = udpPort;
+    this.agent = asLabel(agent);
+    this.app = asLabel(app);
     this.#send = send;
   }
 
@@ -91,8 +96,9 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
   }
 
   function open(ip: string, poll: Poll, clusters: string): Connection {
-    const address = `${ip}:${poll.udpPort}`;
-    const link = new UdpLink(ip, poll, (packet) => socketFor(isIP(ip)).send(packet, poll.udpPort, ip, () => {}));
+    const { udpPort } = poll;
+    const address = `${ip}:${udpPort}`;
+    const link = new UdpLink(ip, poll, (packet) => socketFor(isIP(ip)).send(packet, udpPort, ip, () => {}));
     const connection = connections.open(`${address}#udp${clusters && `#${clusters}`}`, link);
     clients.set(address, (clients.get(address) ?? new Map()).set(clusters, connection));
     return connection;
@@ -124,9 +130,10 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
 
   return {
     /** Starts or renews a subscription. Tells whether the client has one; if not, it still has its polls. */
-    polled(service: ServiceKey, clusters: string, poll: Poll): boolean {
+    polled(service: ServiceKey, filter: string, poll: Poll): boolean {
       if (policy === "off" || poll.udpPort === 0 || !AGENTS.test(poll.agent)) return false;
-      const ip = policy === "any" && poll.clientIp && isIP(poll.clientIp) ? poll.clientIp : poll.sourceIp;
+      const ip = policy === "any" && poll.clientIp && isIP(poll.clientIp) ? detached(poll.clientIp) : poll.sourceIp;
+      const clusters = detached(filter);
       const known = clients.get(`${ip}:${poll.udpPort}`)?.get(clusters);
       const isNew = !known?.subscriptions.has(service);
       if (!isIP(ip) || (isNew && subscriptions >= SUBSCRIPTIONS_MAX)) return false;
