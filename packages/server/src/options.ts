@@ -33,7 +33,7 @@ export interface ServerOptions {
   tls: TlsOptions | undefined;
   /** Addresses and subnets whose `X-Forwarded-For` counts. */
   trustedProxies: string[];
-  /** Names by which clients reach this node, besides the members'. They matter only with auth off. */
+  /** Names by which clients reach this node, besides `host` and `advertise`. They matter only with auth off. */
   allowedHosts: string[];
   /** `host` is reachable only from this machine. */
   onLoopback: boolean;

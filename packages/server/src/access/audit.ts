@@ -2,7 +2,7 @@ import type { Clock } from "@muster/core";
 import type { Logger } from "pino";
 
 /** It names what was touched, and never holds a parameter's value, a password, a token or content. */
-export interface AuditRecord {
+interface AuditRecord {
   user: string;
   ip: string;
   /** The route as it was registered, or the request type. */

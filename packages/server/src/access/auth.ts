@@ -59,7 +59,11 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
       },
     );
     if (verified.size >= TOKENS_REMEMBERED_MAX) verified.delete(verified.keys().next().value as string);
-    verified.set(detached(token), { name: String(payload.sub), epoch: payload.epoch, expiresAtMs: Number(payload.exp) * 1000 });
+    verified.set(detached(token), {
+      name: String(payload.sub),
+      epoch: payload.epoch,
+      expiresAtMs: Number(payload.exp) * 1000,
+    });
   }
 
   async function byToken(token: string): Promise<Caller> {

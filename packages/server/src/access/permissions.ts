@@ -1,5 +1,6 @@
 import { ApiError } from "@muster/core";
 import { names } from "@muster/protocol";
+import { wildcard } from "../wildcard.ts";
 
 export type Action = "read" | "write";
 
@@ -25,22 +26,6 @@ export interface Grant {
 
 /** A group may hold colons, so it ends at the first that a type follows. */
 const RESOURCE = /^([\w*-]*):([\w.:*-]+?):(?:\*|(naming|config|\*)\/(.+))$/s;
-
-/** Whether the parts between the stars occur in order. Unlike a regular expression, it never backtracks. */
-export function wildcard(pattern: string): (text: string) => boolean {
-  const [first = "", ...parts] = pattern.split("*");
-  const last = parts.pop();
-  if (last === undefined) return (text) => text === first;
-  return (text) => {
-    let at = first.length;
-    for (const part of parts) {
-      at = text.indexOf(part, at);
-      if (at < 0) return false;
-      at += part.length;
-    }
-    return text.startsWith(first) && text.endsWith(last) && at <= text.length - last.length;
-  };
-}
 
 /** Each part is matched on its own. Matched as one text, a service named `a:config/b` would pass for a config. */
 export function toGrant({ resource, action }: Permission): Grant {

@@ -13,7 +13,7 @@ const Item = z.object(
   { group: required, dataId: required, type: required, appName: optional, desc: optional, encryptedDataKey: optional },
   "must be a map",
 );
-export type MetadataItem = z.infer<typeof Item> & { line: number };
+type MetadataItem = z.infer<typeof Item> & { line: number };
 
 const refuse = (format: 1 | 2, cause: string) => new ArchiveError("metadata", `${METADATA_NAMES[format]}: ${cause}`);
 

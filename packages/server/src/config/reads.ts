@@ -1,4 +1,5 @@
 import type { Entry, Store } from "@muster/store";
+import { wildcard } from "../wildcard.ts";
 import { type Config, type ConfigKey, keyText, type Paging, parseKeyText, type Reader, type Search } from "./model.ts";
 import type { ConfigService } from "./service.ts";
 import { FORMAL, fieldsOf, GRAY, locate, toConfig } from "./stored.ts";
@@ -9,26 +10,18 @@ type Reads = Pick<ConfigService, "read" | "md5" | "detail" | "grayReleases" | "b
 const RECENT_BYTES_MAX = 8 * 1024 * 1024;
 const RECENT_ENTRY_BYTES = 2 * 1024;
 
-/** Whether the parts occur in this order. Unlike a regular expression, this never backtracks. */
-function holdsInOrder(
-  text: { indexOf(part: string, from: number): number },
-  parts: string[],
-  length: (part: string) => number,
-) {
+function holdsInOrder(content: Buffer, parts: string[]): boolean {
   let at = 0;
   return parts.every((part) => {
-    const found = text.indexOf(part, at);
-    at = found + length(part);
+    const found = content.indexOf(part, at);
+    at = found + Buffer.byteLength(part);
     return found >= 0;
   });
 }
 
 function nameMatcher(pattern: string | undefined, blur: boolean | undefined): (name: string) => boolean {
   if (!pattern) return () => true;
-  if (!blur) return (name) => name === pattern;
-  // No name holds a slash, so slashes anchor the two ends.
-  const parts = `/${pattern}/`.split("*");
-  return (name) => holdsInOrder(`/${name}/`, parts, (part) => part.length);
+  return blur ? wildcard(pattern) : (name) => name === pattern;
 }
 
 /** The operations that read this node's cache. */
@@ -78,7 +71,7 @@ export function configReads(store: Store): Reads {
       if (appName && details.appName !== appName) continue;
       if (tags?.length && !tags.some((tag) => details.tags?.includes(tag))) continue;
       if (types?.length && !types.includes(details.type ?? "text")) continue;
-      if (holdsInOrder(entry.content, parts, Buffer.byteLength)) found.push({ id, entry });
+      if (holdsInOrder(entry.content, parts)) found.push({ id, entry });
     }
     found.sort((a, b) => a.id - b.id);
     const page = paging ? found.slice((paging.pageNo - 1) * paging.pageSize, paging.pageNo * paging.pageSize) : found;

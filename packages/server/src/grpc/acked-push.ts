@@ -6,7 +6,7 @@ const ACK_TIMEOUT_MS = 3_000;
 /** The pause before each try. SDKs repeat their listens and watches every few minutes, which repairs the rest. */
 const PAUSES_MS = [0, 500, 2_000, 4_000, 8_000, 16_000];
 
-export interface AckedPush {
+interface AckedPush {
   type: string;
   module: Module;
   fields: object;

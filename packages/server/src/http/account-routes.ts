@@ -5,11 +5,11 @@ import type { Logger } from "pino";
 import { z } from "zod";
 import type { Auth } from "../access/auth.ts";
 import { BCRYPT_HASH, hashPassword, PASSWORD_BYTES_MAX } from "../access/passwords.ts";
-import { wildcard } from "../access/permissions.ts";
 import { parse } from "../parse.ts";
+import { wildcard } from "../wildcard.ts";
 import { envelopedRoutes } from "./envelope.ts";
 import { credentialsOf } from "./guard.ts";
-import { pageOf, readPaging } from "./naming/service-calls.ts";
+import { pageJson, pageOf, readPaging } from "./paging.ts";
 import { type Params, rawParams } from "./params.ts";
 import { rest } from "./v1-forms.ts";
 
@@ -47,8 +47,7 @@ function page(rows: Record<string, string>[], params: Params) {
     .filter((row) => filters.every((passes) => passes(row)))
     .sort((a, b) => (order(a) < order(b) ? -1 : 1));
   const paging = readPaging(params, 100);
-  const pagesAvailable = paging.pageSize && Math.ceil(found.length / paging.pageSize);
-  return { totalCount: found.length, pageNumber: paging.pageNo, pagesAvailable, pageItems: pageOf(found, paging) };
+  return pageJson({ total: found.length, items: pageOf(found, paging) }, paging, (row) => row);
 }
 
 export function addAccountRoutes(app: FastifyInstance, auth: Auth, log: Logger): void {

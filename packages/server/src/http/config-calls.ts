@@ -4,7 +4,7 @@ import type { TakeCensus } from "../config/listeners-census.ts";
 import { type Config, type ConfigKey, type HistoryEntry, type HistorySummary, keyText } from "../config/model.ts";
 import { variantToRemove } from "../config/requests.ts";
 import type { ConfigService } from "../config/service.ts";
-import { pageJson, summaryJson } from "./config-json.ts";
+import { summaryJson } from "./config-json.ts";
 import {
   type Asked,
   readActor,
@@ -21,6 +21,7 @@ import {
   readTenant,
 } from "./config-params.ts";
 import { RESULTS, ResultError } from "./envelope.ts";
+import { pageJson } from "./paging.ts";
 import { flag, wholeNumber } from "./params.ts";
 
 export type ConfigCalls = ReturnType<typeof createConfigCalls>;

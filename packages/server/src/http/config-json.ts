@@ -1,16 +1,11 @@
 // Configs, history and namespaces as Nacos's routes write them. `tenant` is the caller's spelling of the namespace.
 import { groupKey, names } from "@muster/protocol";
 import type { Census, ListenerRow } from "../config/listeners-census.ts";
-import type { Config, HistoryEntry, HistorySummary, Namespace, Page, Paging } from "../config/model.ts";
+import type { Config, HistoryEntry, HistorySummary, Namespace } from "../config/model.ts";
 
 const OPERATIONS = { insert: "I", update: "U", delete: "D" };
 /** Nacos's default. Muster enforces no quota. */
 const QUOTA = 200;
-
-export function pageJson<Item>({ total, items }: Page<Item>, paging: Paging, toJson: (item: Item) => object) {
-  const pagesAvailable = Math.ceil(total / paging.pageSize);
-  return { totalCount: total, pageNumber: paging.pageNo, pagesAvailable, pageItems: items.map(toJson) };
-}
 
 /** v1 and v2, without the content. */
 export function summaryJson({ id, dataId, group, appName, type, encryptedDataKey }: Config, tenant: string) {

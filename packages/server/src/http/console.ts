@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { open, readFile } from "node:fs/promises";
 import { ApiError } from "@muster/core";
+import { ifMissing } from "@muster/store";
 import type { FastifyInstance } from "fastify";
 
 /** Beside the bundle, in dist/. */
@@ -31,15 +32,11 @@ const policy = (nonce: string) =>
     "trusted-types 'none'",
   ].join("; ");
 
-function ifAbsent(error: NodeJS.ErrnoException): undefined {
-  if (error.code !== "ENOENT") throw error;
-}
-
-const openAsset = (name: string) => open(new URL(`assets/${name}`, FOLDER)).catch(ifAbsent);
+const openAsset = (name: string) => open(new URL(`assets/${name}`, FOLDER)).catch(ifMissing);
 
 export function addConsole(app: FastifyInstance): void {
   app.get("/", async (_request, reply) => {
-    const page = await readFile(new URL("index.html", FOLDER), "utf8").catch(ifAbsent);
+    const page = await readFile(new URL("index.html", FOLDER), "utf8").catch(ifMissing);
     if (!page) throw new ApiError("not_found", "The console has not been built. Run `npm run build`.");
     const nonce = randomBytes(16).toString("base64");
     reply.type("text/html; charset=utf-8");

@@ -3,6 +3,7 @@ import { names } from "@muster/protocol";
 import { type AnswerOf, type ParamsOf, type Route, type RouteName, routes } from "@muster/protocol/operator-api";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { ofService } from "../access/access.ts";
+import { splitGroupedName } from "../naming/instances.ts";
 import { type Params, trimmedParams } from "./params.ts";
 
 /** A route that names a service also gets its key, once the caller's permission for it has been checked. */
@@ -28,8 +29,8 @@ function readParams({ params: schema }: Route, given: Params): Record<string, un
     if (ours in schema.shape && given[theirs] && given[theirs] !== given[ours])
       throw new ApiError("invalid_argument", `Param '${theirs}' is called '${ours}' on this route.`);
   }
-  const grouped = "service" in schema.shape && /^(.*?)@@(.*)$/s.exec(given.service ?? "");
-  const parsed = schema.safeParse(grouped ? { ...given, group: grouped[1], service: grouped[2] } : given);
+  const grouped = "service" in schema.shape && splitGroupedName(given.service);
+  const parsed = schema.safeParse(grouped ? { ...given, group: grouped.group, service: grouped.name } : given);
   if (parsed.success) return parsed.data;
   const field = String(parsed.error.issues[0]?.path[0]);
   const message = given[field] === undefined ? `Param '${field}' is required.` : names.describeIssue(parsed.error);

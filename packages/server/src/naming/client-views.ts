@@ -28,7 +28,14 @@ export function describe({ id, link }: Connection, clusters = ""): Subscriber {
     link instanceof Session
       ? [link.client.ip, link.socket.remotePort ?? 0, link.client.version, link.client.labels.AppName]
       : [udp.ip, udp.port, udp.agent, udp.app];
-  return { clientId: id, ip: asLabel(ip), port, agent: asLabel(agent), app: asLabel(app) || "unknown", clusters: asLabel(clusters) };
+  return {
+    clientId: id,
+    ip: asLabel(ip),
+    port,
+    agent: asLabel(agent),
+    app: asLabel(app) || "unknown",
+    clusters: asLabel(clusters),
+  };
 }
 
 /** Who publishes and subscribes to what. Publishers are known on every node, subscribers only on their own. */

@@ -6,6 +6,12 @@ export function groupedName({ group, name }: ServiceName): string {
   return `${group}@@${name}`;
 }
 
+/** The two parts of `group@@name`, and nothing for a bare name. */
+export function splitGroupedName(text = ""): { group: string; name: string } | undefined {
+  const at = text.indexOf("@@");
+  return at < 0 ? undefined : { group: text.slice(0, at), name: text.slice(at + 2) };
+}
+
 export function instanceId(instance: Instance, service: string): string {
   return instance.id || `${instance.ip}#${instance.port}#${instance.cluster}#${service}`;
 }

@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import { NamingRefusal, type Reason } from "../../naming/refusal.ts";
 import { envelopedRoutes, RESULTS, type Result, ResultError } from "../envelope.ts";
 import { type Params, trimmedParams } from "../params.ts";
-import { type Described, SELECTOR } from "./service-calls.ts";
+import { type Described, hostsIn, SELECTOR } from "./service-calls.ts";
 
 type Handle = (params: Params, request: FastifyRequest, reply: FastifyReply) => unknown;
 
@@ -47,7 +47,7 @@ export function namingRoutes(app: FastifyInstance, base: string, log: Logger) {
   return { route, write, bare: withParams(routes.bare) };
 }
 
-export function serviceDetail(service: Described, hostsOf: (cluster: string) => unknown[] | null = () => null) {
+export function serviceDetail(service: Described, withHosts = false) {
   const { name, group, clusters, metadata, protectThreshold, ephemeral } = service;
   const entries = clusters.map((cluster) => [
     cluster.name,
@@ -57,7 +57,7 @@ export function serviceDetail(service: Described, hostsOf: (cluster: string) => 
       healthyCheckPort: cluster.checkPort,
       useInstancePortForCheck: cluster.useInstancePort,
       metadata: JSON.parse(cluster.metadata),
-      hosts: hostsOf(cluster.name),
+      hosts: withHosts ? hostsIn(service, cluster.name) : null,
     },
   ]);
   const clusterMap = Object.fromEntries(entries);

@@ -19,7 +19,7 @@ import {
   readService,
 } from "./params.ts";
 
-const BEAT_CODES = { ok: 10200, notFound: 20404 };
+export const BEAT_CODES = { ok: 10200, notFound: 20404 };
 
 const List = z.object({
   clusters: names.clusterList,

@@ -12,6 +12,7 @@ import {
 import { names } from "@muster/protocol";
 import { z } from "zod";
 import { ofService } from "../../access/access.ts";
+import { splitGroupedName } from "../../naming/instances.ts";
 import { detached, parse } from "../../parse.ts";
 import { accessOf, flag, numeric, type Params } from "../params.ts";
 
@@ -39,7 +40,7 @@ const Beat = z.object({ weight: weight.nullish(), metadata: names.metadata });
 /** Every request's service is named through here, so none escapes its permission. `a@@b` brings its own group. */
 export function readService(params: Params): ServiceName & { key: string } {
   const { namespaceId, groupName, serviceName } = params;
-  const [, group = groupName, name = serviceName] = /^(.*?)@@(.*)$/s.exec(serviceName ?? "") ?? [];
+  const { group = groupName, name = serviceName } = splitGroupedName(serviceName) ?? {};
   const parsed = parse(Service, { namespaceId, groupName: group, serviceName: name });
   const service = { namespace: parsed.namespaceId, group: parsed.groupName, name: parsed.serviceName };
   accessOf(params).require(ofService(service));

@@ -1,6 +1,7 @@
 import { ApiError } from "@muster/core";
 import type { FastifyInstance } from "fastify";
 import type { Attempt, Refusals } from "../../explain/refusals.ts";
+import { splitGroupedName } from "../../naming/instances.ts";
 import { ResultError } from "../envelope.ts";
 import { addressOf, trimmedParams } from "../params.ts";
 
@@ -22,8 +23,8 @@ export function recordRefusedCalls(app: FastifyInstance, refusals: Refusals): vo
     if (action && isRefusal && INSTANCE_ROUTE.test(url)) {
       refusals.record({ user: request.user, ip: addressOf(request) }, error.message, () => {
         const params = trimmedParams(request);
-        const [, group = params.groupName, service = params.serviceName] =
-          /^(.*?)@@(.*)$/s.exec(params.serviceName ?? "") ?? [];
+        const { group = params.groupName, name: service = params.serviceName } =
+          splitGroupedName(params.serviceName) ?? {};
         return { action, namespace: params.namespaceId, group, service, instances: [params] };
       });
     }

@@ -3,13 +3,15 @@
 import { ApiError, serviceName } from "@muster/core";
 import { names } from "@muster/protocol";
 import { z } from "zod";
-import { wildcard } from "../../access/permissions.ts";
 import { groupedName } from "../../naming/instances.ts";
 import type { Naming } from "../../naming/naming.ts";
 import type { ServiceFields, Services } from "../../naming/services.ts";
 import { HealthChecker } from "../../naming/settings.ts";
 import { parse } from "../../parse.ts";
-import { accessOf, flag, numeric, type Params, requiredFlag, wholeNumber } from "../params.ts";
+import { wildcard } from "../../wildcard.ts";
+import { pageOf, readPaging } from "../paging.ts";
+import { accessOf, flag, numeric, type Params, requiredFlag } from "../params.ts";
+import { hostObjects } from "./instance-calls.ts";
 import { readJson, readMetadata, readService } from "./params.ts";
 
 export type Described = ReturnType<Services["describe"]>;
@@ -39,17 +41,6 @@ const Catalog = z.object({
   ignoreEmptyService: flag(false),
   withInstances: flag(false),
 });
-const Paging = z.object({ pageNo: wholeNumber, pageSize: wholeNumber });
-
-/** Without a `defaultSize`, both paging parameters are required. Page 0 counts as page 1. */
-export function readPaging({ pageNo, pageSize }: Params, defaultSize?: number) {
-  const paging = parse(Paging, { pageNo: pageNo ?? (defaultSize && 1), pageSize: pageSize ?? defaultSize });
-  return { ...paging, pageNo: Math.max(1, paging.pageNo) };
-}
-
-export function pageOf<Item>(items: readonly Item[], { pageNo, pageSize }: ReturnType<typeof readPaging>): Item[] {
-  return items.slice((pageNo - 1) * pageSize, pageNo * pageSize);
-}
 
 function readFields(params: Params): ServiceFields & { ephemeral: boolean } {
   const selector = params.selector && readJson("selector", params.selector);
@@ -128,6 +119,11 @@ export function createServiceCalls({ node: { index }, services }: Naming) {
 
 /** Nacos takes a regular expression here. One from a caller could stall the node, so only `*` is special. */
 const contains = (text: string, pattern = "") => wildcard(`*${pattern}*`)(text);
+
+export function hostsIn(service: Described, cluster: string): unknown[] {
+  const instances = service.instances.filter((one) => one.cluster === cluster);
+  return hostObjects(instances, service);
+}
 
 export function serviceView({ name, group, clusters, instances, protectThreshold }: Described) {
   const healthy = instances.filter((instance) => instance.healthy).length;

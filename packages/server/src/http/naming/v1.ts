@@ -2,13 +2,13 @@ import { ApiError } from "@muster/core";
 import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
 import { groupedName } from "../../naming/instances.ts";
 import { NamingRefusal } from "../../naming/refusal.ts";
+import { pageOf, readPaging } from "../paging.ts";
 import { type Params, trimmedParams } from "../params.ts";
 import { rest } from "../v1-forms.ts";
-import { hostObjects } from "./instance-calls.ts";
 import { NO_LOG_LEVELS, notHere } from "./operator-calls.ts";
 import { readService } from "./params.ts";
 import type { NamingCalls } from "./routes.ts";
-import { CHECKERS, type Described, pageOf, readPaging, SELECTOR, serviceView } from "./service-calls.ts";
+import { CHECKERS, type Described, hostsIn, SELECTOR, serviceView } from "./service-calls.ts";
 
 const BASE = "/nacos/v1/ns";
 const ANY: HTTPMethods[] = ["GET", "POST", "PUT", "DELETE"];
@@ -44,12 +44,7 @@ function catalogJson(service: Described) {
 }
 
 function withInstancesJson(service: Described) {
-  const hostsOf = (name: string) =>
-    hostObjects(
-      service.instances.filter(({ cluster }) => cluster === name),
-      service,
-    );
-  const clusterMap = Object.fromEntries(service.clusters.map(({ name }) => [name, { hosts: hostsOf(name) }]));
+  const clusterMap = Object.fromEntries(service.clusters.map(({ name }) => [name, { hosts: hostsIn(service, name) }]));
   return { serviceName: service.name, groupName: service.group, metadata: JSON.parse(service.metadata), clusterMap };
 }
 

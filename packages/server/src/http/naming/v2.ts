@@ -3,10 +3,10 @@ import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import { NamingRefusal } from "../../naming/refusal.ts";
 import { ResultError } from "../envelope.ts";
+import { pageOf, readPaging } from "../paging.ts";
 import type { Params } from "../params.ts";
 import { INSTANCE_ERROR, namingRoutes, serviceDetail } from "./enveloped.ts";
 import type { NamingCalls } from "./routes.ts";
-import { pageOf, readPaging } from "./service-calls.ts";
 
 function names(service: ServiceKey) {
   const { namespace, group, name } = serviceName(service);

@@ -5,13 +5,14 @@ import { z } from "zod";
 import type { Published, Subscriber } from "../../naming/client-views.ts";
 import { parse } from "../../parse.ts";
 import { envelope } from "../envelope.ts";
+import { pageJson, pageOf, readPaging } from "../paging.ts";
 import { flag } from "../params.ts";
 import { INSTANCE_NOT_FOUND, namingRoutes, serviceDetail } from "./enveloped.ts";
-import { hostObjects } from "./instance-calls.ts";
+import { BEAT_CODES, hostObjects } from "./instance-calls.ts";
 import { NO_LOG_LEVELS } from "./operator-calls.ts";
 import { readService } from "./params.ts";
 import type { NamingCalls } from "./routes.ts";
-import { CHECKERS, type Described, pageOf, readPaging, SELECTOR, serviceView } from "./service-calls.ts";
+import { CHECKERS, type Described, SELECTOR, serviceView } from "./service-calls.ts";
 
 const PAGE_SIZE = 100;
 const Beat = z.object({ heartBeat: flag(false) });
@@ -21,19 +22,8 @@ function names(service: ServiceKey) {
   return { namespaceId: namespace, groupName: group, serviceName: name };
 }
 
-function page(pageItems: unknown[], totalCount: number, { pageNo, pageSize }: ReturnType<typeof readPaging>) {
-  return { totalCount, pageNumber: pageNo, pagesAvailable: pageSize && Math.ceil(totalCount / pageSize), pageItems };
-}
-
 function detail(service: Described, withHosts = false) {
-  const hostsOf = (name: string) =>
-    withHosts
-      ? hostObjects(
-          service.instances.filter(({ cluster }) => cluster === name),
-          service,
-        )
-      : null;
-  return { namespaceId: service.namespace, ...serviceDetail(service, hostsOf) };
+  return { namespaceId: service.namespace, ...serviceDetail(service, withHosts) };
 }
 
 const publisherInfo = ({ clientId, instance: { ip, port, cluster } }: Published) => ({
@@ -49,7 +39,7 @@ function addClientRoutes(app: FastifyInstance, { instances }: NamingCalls, log: 
   bare("POST", "/instance", async (params) => {
     if (!parse(Beat, params).heartBeat) return instances.register(params).then(() => envelope("ok"));
     const { code } = await instances.beat({ ...params, beat: undefined });
-    return code === 10200 ? envelope("ok") : { ...INSTANCE_NOT_FOUND, data: null };
+    return code === BEAT_CODES.ok ? envelope("ok") : { ...INSTANCE_NOT_FOUND, data: null };
   });
   write("DELETE", "/instance", instances.deregister);
   route("GET", "/instance/list", (params, request) => {
@@ -81,22 +71,27 @@ export function addNamingV3(app: FastifyInstance, calls: NamingCalls, log: Logge
   route("GET", "/service", (params) => detail(services.describe(params)));
   route("GET", "/service/list", (params) => {
     const found = services.catalog(params, PAGE_SIZE);
-    const items = found.page.map((service) => (found.withInstances ? detail(service, true) : serviceView(service)));
-    return page(items, found.count, found.paging);
+    return pageJson({ total: found.count, items: found.page }, found.paging, (service) =>
+      found.withInstances ? detail(service, true) : serviceView(service),
+    );
   });
   route("GET", "/service/subscribers", async (params) => {
     const { subscribers, ...rest } = await clients.subscribers(params);
     const paging = readPaging(params, PAGE_SIZE);
     const service = names(readService(params).key);
-    const items = pageOf(subscribers, paging).map(({ ip, port, agent, app }) => ({
-      ...service,
-      ip,
-      port,
-      agent,
-      appName: app,
-      address: `${ip}:${port}`,
-    }));
-    return { ...page(items, subscribers.length, paging), ...rest };
+    const page = pageJson(
+      { total: subscribers.length, items: pageOf(subscribers, paging) },
+      paging,
+      ({ ip, port, agent, app }) => ({
+        ...service,
+        ip,
+        port,
+        agent,
+        appName: app,
+        address: `${ip}:${port}`,
+      }),
+    );
+    return { ...page, ...rest };
   });
   route("GET", "/service/selector/types", () => [SELECTOR.type]);
   write("PUT", "/cluster", services.updateCluster);
