@@ -1,4 +1,4 @@
-// PostgreSQL and MariaDB from Debian's packages, each on loopback in a temporary folder.
+// PostgreSQL and MariaDB from Debian's packages, and MySQL, each on loopback in a temporary folder.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, readdirSync } from "node:fs";
@@ -136,26 +136,59 @@ export const startPostgres = () =>
     };
   });
 
-export const startMariaDb = () =>
+/** MariaDB and MySQL differ in the names of their programs, and in a few flags. */
+const startMySqlKind = (programs: { initialize: string[]; server: string[]; backUp: string[]; client: string }) =>
   start(async (folder, port) => {
     const socketPath = join(folder, "socket");
-    const shared = ["--no-defaults", `--datadir=${join(folder, "data")}`, `--tmpdir=${folder}`];
-    shared.push("--innodb-log-file-size=32M", "--skip-name-resolve", ...(IS_ROOT ? ["--user=root"] : []));
-    const install = need("/usr/bin/mariadb-install-db");
-    await runToEnd([install, ...shared, "--auth-root-authentication-method=normal", "--skip-test-db"]);
-    const client = ["--no-defaults", `--socket=${socketPath}`, "--user=root"];
+    const shared = ["--no-defaults", `--datadir=${join(folder, "data")}`, `--tmpdir=${folder}`, "--skip-name-resolve"];
+    if (IS_ROOT) shared.push("--user=root");
+    const login = ["--no-defaults", `--socket=${socketPath}`, "--user=root"];
     const address = ["--bind-address=127.0.0.1", `--port=${port}`, `--socket=${socketPath}`];
+    // The programs take --no-defaults only as their first flag.
+    const command = ([program, ...own]: string[], flags: string[]) => [program, ...flags, ...own];
+    await runToEnd(command(programs.initialize, shared));
     return {
       scheme: "mysql",
-      // Muster must not depend on the server's mode, nor on its default character set, which is Latin-1.
-      command: [need("/usr/sbin/mariadbd"), ...shared, ...address, "--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES"],
+      // Muster must not depend on the server's mode, nor on its default character set, which in MariaDB is Latin-1.
+      command: command(programs.server, [...shared, ...address, "--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES"]),
       setUp: [`create user app identified by '${PASSWORD}'`, "grant all on `muster%`.* to app"],
       create: (name) => `create database ${name}`,
       async connect(name) {
         const own = await createConnection({ socketPath, user: "root", database: name });
         return { run: async (sql) => (await own.query(sql))[0] as Record<string, unknown>[], end: () => own.end() };
       },
-      backUp: (name, file) => ["mariadb-dump", ...client, "--single-transaction", `--result-file=${file}`, name],
-      restore: (name, file) => ["mariadb", ...client, name, "--execute", `source ${file}`],
+      backUp: (name, file) => [
+        ...command(programs.backUp, login),
+        "--single-transaction",
+        `--result-file=${file}`,
+        name,
+      ],
+      restore: (name, file) => ["sh", "-c", 'exec "$@" < "$0"', file, programs.client, ...login, name],
     };
   });
+
+export function startMariaDb() {
+  const smallLog = "--innodb-log-file-size=32M";
+  const install = need("/usr/bin/mariadb-install-db");
+  return startMySqlKind({
+    initialize: [install, smallLog, "--auth-root-authentication-method=normal", "--skip-test-db"],
+    server: [need("/usr/sbin/mariadbd"), smallLog],
+    backUp: ["mariadb-dump"],
+    client: "mariadb",
+  });
+}
+
+/** Debian has no MySQL, and gives its programs' names to MariaDB's. */
+export function startMySql() {
+  const folder = process.env.MYSQL_BIN;
+  if (!folder)
+    throw new Error("Set MYSQL_BIN to the folder that holds mysqld, mysql and mysqldump of MySQL 8 or later.");
+  const server = join(folder, "mysqld");
+  return startMySqlKind({
+    initialize: [server, "--initialize-insecure"],
+    // Its X protocol would listen on every interface.
+    server: [server, "--mysqlx=OFF"],
+    backUp: [join(folder, "mysqldump"), "--set-gtid-purged=OFF"],
+    client: join(folder, "mysql"),
+  });
+}

@@ -30,6 +30,8 @@ export function createEngine(uri: string): Engine {
       const connection = await createConnection({
         uri,
         charset: "utf8mb4",
+        // Without TLS, MySQL needs this for the first login after each of its restarts. The URL may say otherwise.
+        allowPublicKeyRetrieval: !new URL(uri).searchParams.has("allowPublicKeyRetrieval"),
         connectTimeout: CONNECT_TIMEOUT_MS,
         maxPreparedStatements: PREPARED_STATEMENTS_MAX,
       });
