@@ -23,13 +23,11 @@ function withMetadata(format: 1 | 2, metadata: Buffer): Promise<Buffer> {
   return buffer(zip.outputStream);
 }
 
-async function check(archive: Buffer): Promise<void> {
-  const { drafts } = await readArchive(archive, "n").catch((error) => {
+/** Nothing, if the archive is refused. */
+const read = (archive: Buffer) =>
+  readArchive(archive, "n").catch((error) => {
     if (!(error instanceof ArchiveError)) throw error;
-    return { drafts: [] };
   });
-  for (const { content } of drafts) expect(CONFIGS.map((one) => one.content)).toContain(content);
-}
 
 test.for(ODD_NAMES)("%s is a name like any other", async (name) => {
   const config = { ...CONFIGS[0], group: name, dataId: name, appName: name };
@@ -40,9 +38,15 @@ test.for(ODD_NAMES)("%s is a name like any other", async (name) => {
 });
 
 fuzz(
-  "a damaged archive is refused, or gives no altered content",
+  "a damaged archive is refused, or each config is read unaltered or named as left out",
   damaged(await exported(CONFIGS, 1), await exported(CONFIGS, 2)),
-  check,
+  async (archive) => {
+    const result = await read(archive);
+    if (!result) return;
+    const leftOut = result.rejected.map(({ itemName }) => itemName);
+    const kept = CONFIGS.filter(({ group, dataId }) => !leftOut.includes(`${group}/${dataId}`));
+    expect(result.drafts).toMatchObject(kept.map(({ type: _, description: __, ...inBothFormats }) => inBothFormats));
+  },
 );
 
 const metadata = fc.oneof(
@@ -52,4 +56,7 @@ const metadata = fc.oneof(
     Buffer.from(JSON.stringify(odd)),
   ]),
 );
-fuzz("so is one with bad metadata", metadata, async ([format, bytes]) => check(await withMetadata(format, bytes)));
+fuzz("one with bad metadata is refused, or gives no altered content", metadata, async ([format, bytes]) => {
+  const result = await read(await withMetadata(format, bytes));
+  for (const { content } of result?.drafts ?? []) expect(CONFIGS.map((one) => one.content)).toContain(content);
+});

@@ -1,5 +1,4 @@
 import { buffer } from "node:stream/consumers";
-import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import yauzl from "yauzl";
 import { ArchiveError, ENTRIES_MAX, UNPACKED_BYTES_MAX } from "./archive-limits.ts";
@@ -11,41 +10,48 @@ export interface ArchiveFile {
   isLink: boolean;
 }
 
-const open = promisify<Buffer, yauzl.Options, yauzl.ZipFile>(yauzl.fromBuffer);
+/** What may follow the directory's last entry: the end record, zip64's, or a digital signature. */
+const DIRECTORY_ENDS = [0x06054b50, 0x06064b50, 0x05054b50];
+
+const quoted = (name: string) => JSON.stringify(name.slice(0, 512));
+const withSlashes = (name: string) => name.replaceAll("\\", "/");
 const isLink = ({ externalFileAttributes }: yauzl.Entry) => externalFileAttributes >>> 28 === 0o12;
 const overLimit = (cause: string) => new ArchiveError("unreadable", `${cause} Import it in several parts.`);
 
-function listEntries(zip: yauzl.ZipFile): Promise<yauzl.Entry[]> {
-  const entries: yauzl.Entry[] = [];
-  return new Promise((resolve, reject) => {
-    zip.on("entry", (entry) => entries.push(entry));
-    zip.on("end", () => resolve(entries)).on("error", reject);
-  });
+/** No checksum covers a name, but it is stored twice: in the directory, and before its content. */
+async function nameOf(zip: yauzl.ZipFile, entry: yauzl.Entry): Promise<string> {
+  const listed = withSlashes(String(entry.fileName));
+  const stored = withSlashes(String((await zip.readLocalFileHeaderPromise(entry)).fileName));
+  if (listed !== stored) throw new Error(`${quoted(stored)} is listed as ${quoted(listed)}`);
+  return listed;
 }
 
 async function readFiles(archive: Buffer): Promise<ArchiveFile[]> {
   // Decoding names itself, yauzl would refuse the whole archive for one odd name.
-  const zip = await open(archive, { decodeStrings: false, validateEntrySizes: true });
+  const zip = await yauzl.fromBufferPromise(archive, { decodeStrings: false, validateEntrySizes: true });
   if (zip.entryCount > ENTRIES_MAX) {
-    zip.on("error", () => {}).close();
     throw overLimit(`The archive has ${zip.entryCount} entries; the limit is ${ENTRIES_MAX}.`);
   }
-  const entries = await listEntries(zip);
+  const entries: yauzl.Entry[] = [];
+  for await (const entry of zip.eachEntry()) entries.push(entry);
+  // yauzl stops at the count, which no checksum covers. Its cursor is an offset, whatever its type says.
+  if (!DIRECTORY_ENDS.includes(archive.readUInt32LE(Number(zip.readEntryCursor)))) {
+    throw new Error(`Its directory does not end after the ${zip.entryCount} entries that it counts`);
+  }
   // An entry that holds more than it declares fails as soon as it passes that size.
   const declared = entries.reduce((sum, { uncompressedSize }) => sum + uncompressedSize, 0);
   if (declared > UNPACKED_BYTES_MAX) {
     throw overLimit(`The archive unpacks to ${declared} bytes; the limit is ${UNPACKED_BYTES_MAX}.`);
   }
 
-  const read = promisify<yauzl.Entry, NodeJS.ReadableStream>(zip.openReadStream.bind(zip));
   const files: ArchiveFile[] = [];
   for (const entry of entries) {
-    const name = String(entry.fileName);
-    if (/[\\/]$/.test(name)) continue;
+    const name = await nameOf(zip, entry);
+    if (name.endsWith("/")) continue;
     if (entry.isEncrypted()) throw new ArchiveError("unreadable", "The archive has a password. Zip it again without.");
-    const bytes = await buffer(await read(entry));
-    if (crc32(bytes) !== entry.crc32) throw new Error(`The checksum of ${JSON.stringify(name.slice(0, 512))} is wrong`);
-    const path = name.split(/[\\/]/).filter((part) => part !== "" && part !== ".");
+    const bytes = await buffer(await zip.openReadStreamPromise(entry));
+    if (crc32(bytes) !== entry.crc32) throw new Error(`The checksum of ${quoted(name)} is wrong`);
+    const path = name.split("/").filter((part) => part !== "" && part !== ".");
     files.push({ path, bytes, isLink: isLink(entry) });
   }
   return files;
