@@ -1,6 +1,6 @@
 export { type Document, type Documents, documents } from "./documents.ts";
 export type { Entry } from "./entry.ts";
-export { UnusableStore } from "./errors.ts";
+export { DatabaseError, UnusableStore } from "./errors.ts";
 export { ifMissing, replaceFile } from "./files.ts";
 export type { HistoryRow } from "./sql/history.ts";
 export type { Note, Transaction } from "./sql/transaction.ts";

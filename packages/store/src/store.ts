@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import { createCache } from "./cache.ts";
 import { createDump } from "./dump.ts";
 import type { Entry } from "./entry.ts";
-import { DatabaseError, UnusableStore } from "./errors.ts";
+import { consequenceOf, DatabaseError, UnusableStore } from "./errors.ts";
 import { createFollower, type Follower } from "./follower.ts";
 import { FOLLOW_INTERVAL_MS, UPKEEP_INTERVAL_MS } from "./limits.ts";
 import type { Database } from "./sql/database.ts";
@@ -26,6 +26,7 @@ interface StoreOptions {
 }
 
 const DAY_MS = 86_400_000;
+const NOT_LOADED = "This node has not loaded the durable data yet.";
 const NO_STORE =
   "This cluster has no database, so it keeps no configs or other durable data. Start every node with the same --db.";
 
@@ -35,7 +36,7 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
   const dump = createDump(dumpPath, cache, clock, log);
   let opened: { database: Database; follower: Follower; label: string } | undefined;
   /** Why the last reload failed, if it did. */
-  let outage: string | undefined;
+  let outage: Error | undefined;
   let closed = false;
   const stats = { commits: new Histogram(), failedWrites: 0 };
 
@@ -52,9 +53,9 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
       outage = undefined;
     } catch (error) {
       const reason = (error as Error).message;
-      if (reason !== outage && !closed)
+      if (reason !== outage?.message && !closed)
         log.error({ database: label, reason }, "Cannot read the database. Writes will fail");
-      outage = reason;
+      outage = error as Error;
       throw error;
     }
   }
@@ -82,7 +83,7 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
   function known(kind: string): ReadonlyMap<string, Entry> {
     if (cache.position()) return cache.ofKind(kind);
     parts();
-    throw new ApiError("unavailable", `This node has not loaded the durable data yet. ${outage ?? ""}`.trim());
+    throw outage ? consequenceOf(outage, NOT_LOADED) : new ApiError("unavailable", NOT_LOADED);
   }
 
   async function expire(): Promise<void> {
@@ -112,7 +113,7 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
     /** Whether reads can be answered. */
     isLoaded: () => cache.position() !== undefined,
     /** Why the database cannot be read just now. */
-    outage: () => outage,
+    outage: () => outage?.message,
     stats,
     events: { on: cache.events.on },
     history: createHistory(async () => (await connected()).database.reader),
@@ -131,8 +132,8 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
         trace(log, "persist", { kind, key, version: seq, deleted: !entry });
       const last = changes.at(-1);
       // Also with no change: after deleting what another node has just deleted, this one must not still serve it.
-      const applied = catchUp().catch(({ message }) => {
-        throw new DatabaseError(`The write was stored, but this node could not read it back. ${message}`);
+      const applied = catchUp().catch((error) => {
+        throw consequenceOf(error, "The write was stored, but this node could not read it back.");
       });
       await Promise.all([applied, last && announce(last.seq)]);
       return result;

@@ -15,7 +15,7 @@ function explain(error: unknown, { scrub }: DatabaseUrl): DatabaseError {
   if (LOCKED.test(code)) return new DatabaseError(`The database stayed locked for ${LOCK_TIMEOUT_MS / 1000} s.`);
   if (FULL.test(code)) return new DatabaseError("The database's disk is full.");
   const reason = scrub(message || code).replace(/\.$/, "");
-  return new DatabaseError(`The database is unavailable: ${reason}.`, MISCONFIGURED.test(code));
+  return new DatabaseError("The database is unavailable.", { reason, misconfigured: MISCONFIGURED.test(code) });
 }
 
 /** One connection, used by one caller at a time. It is dropped at any failure, and made again for the next caller. */
@@ -110,8 +110,8 @@ export function createLine(engine: Engine, url: DatabaseUrl): Driver {
       for (const sql of engine.begin) await query(sql);
     },
     async commitTransaction() {
-      await query("commit").catch((error: DatabaseError) => {
-        throw new DatabaseError(`${error.message} Read the data back to see whether the write was stored.`);
+      await query("commit").catch(({ summary, reason }: DatabaseError) => {
+        throw new DatabaseError(summary, { reason, mayHaveWritten: true });
       });
       await tidy(engine.afterTransaction);
     },
