@@ -1,4 +1,5 @@
 import { BlockList, isIP, isIPv6, SocketAddress } from "node:net";
+import { withoutBrackets } from "@muster/protocol/address";
 import { z } from "zod";
 
 export const PORT_MAX = 65_535;
@@ -19,17 +20,13 @@ const isName = (host: string) => /^[\w-]{1,63}(\.[\w-]{1,63})*\.?$/.test(host) &
 /** Gives each host one spelling, without brackets, because nodes compare their ids as text. */
 export const Host = z
   .string()
-  .transform((text) => text.replace(/^\[(.*:.*)\]$/, "$1"))
+  .transform((text) => (text.includes(":") ? withoutBrackets(text) : text))
   .refine((host) => isIP(host) !== 0 || isName(host), "a host is an IP address or a name, with no scheme or port")
   .transform((host) =>
     isIPv6(host) && !host.includes("%")
       ? new SocketAddress({ address: host, family: "ipv6" }).address
       : host.toLowerCase(),
   );
-
-export function joinHostPort(host: string, port: number): string {
-  return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
-}
 
 const loopback = new BlockList();
 loopback.addSubnet("127.0.0.0", 8);

@@ -1,6 +1,7 @@
+import { joinHostPort } from "@muster/protocol/address";
 import type { Member } from "@muster/server";
 import type { z } from "zod";
-import { Host, joinHostPort, PEER_PORT_OFFSET, PORT_MAX, Port } from "./address.ts";
+import { Host, PEER_PORT_OFFSET, PORT_MAX, Port } from "./address.ts";
 import { CommandError, quote } from "./errors.ts";
 
 const MEMBERS_MAX = 256;

@@ -1,8 +1,10 @@
 // gRPC calls on one socket. A server ties a client's state to its TCP connection, so this never reopens one, and
 // closing it ends the socket in any state. grpc-js can do neither: a dial that hangs would keep the process alive.
+
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from "node:http2";
 import { isIP, type Socket, connect as tcpConnect } from "node:net";
 import { type ConnectionOptions, connect as tlsConnect } from "node:tls";
+import { joinHostPort } from "@muster/protocol/address";
 import { REPLY_BYTES_MAX } from "./limits.ts";
 import type { Server } from "./settings.ts";
 
@@ -25,7 +27,7 @@ export class Channel {
     const servername = isIP(host) ? "" : host;
     const socket = tls ? tlsConnect({ host, port, servername, ...tls, ALPNProtocols: ["h2"] }) : tcpConnect(port, host);
     this.#socket = socket.setNoDelay();
-    const authority = `${tls ? "https" : "http"}://${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
+    const authority = `${tls ? "https" : "http"}://${joinHostPort(host, port)}`;
     const session = connect(authority, {
       createConnection: () => socket,
       settings: { initialWindowSize: WINDOW_BYTES },

@@ -1,4 +1,5 @@
 import { isIPv6 } from "node:net";
+import { joinHostPort } from "@muster/protocol/address";
 import { MusterError } from "./errors.ts";
 import { FETCH_TRIES_MAX } from "./limits.ts";
 import type { Client, Instance } from "./types.ts";
@@ -11,9 +12,8 @@ const SERVICE_URL = /^(https?):\/\/([^/\\?#@:]+)([/?#].*)?$/is;
 const NEVER_SENT = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "ENOTFOUND", "UND_ERR_CONNECT_TIMEOUT"];
 
 function hostOf({ ip, port }: Instance): string {
-  if (isIPv6(ip)) return `[${ip}]:${port}`;
   // A registry takes any text as an ip, and some would change the URL's path or credentials.
-  if (/^([\w.-]+|\[[\da-f:.]+\])$/i.test(ip)) return `${ip}:${port}`;
+  if (isIPv6(ip) || /^([\w.-]+|\[[\da-f:.]+\])$/i.test(ip)) return joinHostPort(ip, port);
   throw new MusterError("no_instance", `An instance's ip, ${JSON.stringify(ip)}, is not a host name or address.`);
 }
 

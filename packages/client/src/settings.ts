@@ -1,6 +1,8 @@
 // Checks the caller's input once, at the edge.
+
 import { type ConnectionOptions, createSecureContext } from "node:tls";
 import { names } from "@muster/protocol";
+import { withoutBrackets } from "@muster/protocol/address";
 import { z } from "zod";
 import { MusterError } from "./errors.ts";
 import { DEFAULT_TIMEOUT_MS } from "./limits.ts";
@@ -58,7 +60,7 @@ function readServer(entry: string, index: number): Server {
     throw new MusterError("invalid_argument", `Entry ${index + 1} of options.servers ${rule}.`);
   }
   const plainLogin = scheme?.toLowerCase() === "http";
-  return { name: `${host}:${port}`, host: host.replace(/^\[|\]$/g, ""), port, grpcPort, plainLogin };
+  return { name: `${host}:${port}`, host: withoutBrackets(host), port, grpcPort, plainLogin };
 }
 
 function readTls({ serverName, ...files }: TlsOptions): ConnectionOptions {

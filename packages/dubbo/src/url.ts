@@ -1,4 +1,5 @@
 import { isIPv6 } from "node:net";
+import { withoutBrackets } from "@muster/protocol/address";
 import { DubboError, quote } from "./errors.ts";
 
 export interface DubboUrlParts {
@@ -158,7 +159,7 @@ function findFault(url: Pick<DubboUrl, keyof DubboUrlParts>): string | undefined
   if (!/^[a-z][\w+.-]*$/i.test(protocol ?? "")) return "its protocol must be a name such as dubbo";
   if (!host) return "it has no host";
   const isPort = Number.isInteger(port) && port >= 0 && port <= 65_535;
-  if (!isPort || (host.includes(":") && !isIPv6(host.replace(/^\[(.*)\]$/, "$1"))))
+  if (!isPort || (host.includes(":") && !isIPv6(withoutBrackets(host))))
     return "its port must be a number from 0 to 65535, after one host";
   if (/[\s\p{Cc}/?#@]/u.test(host)) return "its host may not hold white space or any of / ? # @";
   if (splitAddress(joinAddress(url)).host !== host) return "this IPv6 host needs brackets";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { joinHostPort } from "@muster/protocol/address";
 import type { AnswerOf } from "@muster/protocol/operator-api";
 import type { Command } from "commander";
-import { joinHostPort } from "../address.ts";
 import { CommandError, EXIT, quote } from "../errors.ts";
 import { formatJson, formatTable, formatTime, note, oneLine, print, printRaw, printResult } from "../output.ts";
 import { connect } from "../remote/connect.ts";

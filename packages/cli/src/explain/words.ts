@@ -1,6 +1,6 @@
 // What `explain` and `drain` both say.
+import { joinHostPort } from "@muster/protocol/address";
 import type { AnswerOf } from "@muster/protocol/operator-api";
-import { joinHostPort } from "../address.ts";
 import { formatTable } from "../output.ts";
 
 const SUBSCRIBERS_SHOWN_MAX = 50;

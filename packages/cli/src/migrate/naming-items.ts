@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { joinHostPort } from "@muster/protocol/address";
 import { type AnswerOf, routes } from "@muster/protocol/operator-api";
 import type { Session } from "../remote/session.ts";
 import type { Params, Request } from "../remote/transport.ts";
@@ -13,7 +14,7 @@ const DEFAULT_CLUSTER = { healthChecker: { type: "TCP" }, checkPort: 80, useInst
 
 export const serviceLabel = ({ namespace, group, name }: ServiceKey) => `${namespace}/${group}/${name}`;
 export const instanceLabel = (key: ServiceKey, { clusterName, ip, port }: Instance) =>
-  `${serviceLabel(key)} ${ip.includes(":") && !ip.startsWith("[") ? `[${ip}]` : ip}:${port} (${clusterName})`;
+  `${serviceLabel(key)} ${joinHostPort(ip, port)} (${clusterName})`;
 
 /** A service's settings, those of its clusters, and its persistent instances. `isEphemeral` is asked only to create it. */
 export function namingItems(

@@ -1,3 +1,4 @@
+import { joinHostPort } from "@muster/protocol/address";
 import type { AnswerOf } from "@muster/protocol/operator-api";
 import { History } from "lucide-react";
 import { operator } from "../api/call.ts";
@@ -32,9 +33,7 @@ const DIFFERENCES: Record<Explanation["nearMisses"][number]["differs"], Message>
   port: "on another port",
 };
 
-/** Some SDKs register an IPv6 address with its brackets. */
-export const addressText = ({ ip, port }: { ip: string; port: number }) =>
-  ip.includes(":") && !ip.startsWith("[") ? `[${ip}]:${port}` : `${ip}:${port}`;
+export const addressText = ({ ip, port }: { ip: string; port: number }) => joinHostPort(ip, port);
 
 /** Asks nothing without a subject. */
 export function useExplanation(namespace: string, group: string, subject: string) {

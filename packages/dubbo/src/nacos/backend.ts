@@ -1,4 +1,5 @@
 import { connect, MusterError, type Registration } from "@muster/client";
+import { withBrackets } from "@muster/protocol/address";
 import type { Backend, BackendContext } from "../backend.ts";
 import { DubboError, messageOf } from "../errors.ts";
 import { splitList } from "../match.ts";
@@ -13,7 +14,7 @@ function rethrow(cause: unknown): never {
 
 export async function createNacosBackend(context: BackendContext): Promise<Backend> {
   const { address, username, password = "", recover, warn } = context;
-  const host = address.host.includes(":") && !address.host.startsWith("[") ? `[${address.host}]` : address.host;
+  const host = withBrackets(address.host);
   const client = await connect({
     servers: [address.port ? `${host}:${address.port}` : host, ...splitList(address.parameter("backup") ?? "")],
     namespace: address.parameter("namespace") || undefined,

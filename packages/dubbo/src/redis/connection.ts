@@ -1,3 +1,4 @@
+import { withoutBrackets } from "@muster/protocol/address";
 import { Redis, type RedisOptions } from "ioredis";
 import type { BackendContext } from "../backend.ts";
 import { DubboError } from "../errors.ts";
@@ -7,7 +8,7 @@ import { DubboUrl, integer, timeoutOf } from "../url.ts";
 const RECONNECT_DELAY_MS_MIN = 50;
 
 const endpointOf = ({ host, port }: DubboUrl, defaultPort: number) => ({
-  host: host.replace(/^\[(.*)\]$/, "$1"),
+  host: withoutBrackets(host),
   port: port || defaultPort,
 });
 
