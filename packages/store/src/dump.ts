@@ -1,11 +1,11 @@
-import { constants, open, rename } from "node:fs/promises";
+import { rename } from "node:fs/promises";
 import { type Clock, DelayTaskEngine } from "@muster/core";
 import type { Logger } from "pino";
 import type { Cache, Update } from "./cache.ts";
-import { readDump, writeFrames, writeHeader } from "./dump-file.ts";
+import { appendToDump, readDump, rewriteDump } from "./dump-file.ts";
 import { type Entry, idText, type Position, sizeOf } from "./entry.ts";
 import { UnusableStore } from "./errors.ts";
-import { ifMissing, replaceFile } from "./files.ts";
+import { ifMissing } from "./files.ts";
 import { trace } from "./trace.ts";
 
 const REST_MS = 100;
@@ -28,17 +28,6 @@ export function createDump(path: string, cache: Cache, clock: Clock, log: Logger
   /** Until the cache has left this store, it is a mix of two, and is not saved. */
   let abandonedId: string | undefined;
 
-  async function append(updates: Update[], position: Position): Promise<number> {
-    const file = await open(path, constants.O_WRONLY | constants.O_APPEND);
-    try {
-      const bytes = await writeFrames(file, updates, position);
-      await file.datasync();
-      return bytes;
-    } finally {
-      await file.close();
-    }
-  }
-
   /** Entries may change while they are written. That is harmless, as a start replays the log from `position`. */
   async function write(): Promise<boolean> {
     const position = cache.position();
@@ -47,13 +36,8 @@ export function createDump(path: string, cache: Cache, clock: Clock, log: Logger
     const updates = [...unsaved.values()];
     unsaved.clear();
     try {
-      if (roomBytes > 0) roomBytes -= await append(updates, position);
-      else {
-        await replaceFile(path, async (file) => {
-          await writeHeader(file);
-          roomBytes = GROWTH_BYTES + (await writeFrames(file, asUpdates(cache.all()), position));
-        });
-      }
+      if (roomBytes > 0) roomBytes -= await appendToDump(path, updates, position);
+      else roomBytes = GROWTH_BYTES + (await rewriteDump(path, asUpdates(cache.all()), position));
       for (const { kind, key, entry } of updates) trace(log, "dump", { kind, key, version: entry?.version });
       saved = position;
       failing = false;
