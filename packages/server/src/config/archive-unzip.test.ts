@@ -32,6 +32,17 @@ test.each([0, 1])("an archive of two files that counts %i is refused", async (co
   await expect(unzip(archive)).rejects.toThrow(`damaged. Its directory does not end after the ${count} entries`);
 });
 
-test("an archive in zip64 form is read", async () => {
-  expect(await unzip(await zipped({ forceZip64Format: true }))).toHaveLength(2);
+test("so is one in zip64 form", async () => {
+  const archive = await zipped({ forceZip64Format: true });
+  const end = archive.lastIndexOf("PK\x06\x06");
+  for (const offset of [24, 32]) archive.writeBigUInt64LE(1n, end + offset);
+  await expect(unzip(archive)).rejects.toThrow("damaged. Its directory does not end after the 1 entries");
+});
+
+test.each([
+  { forceZip64Format: true },
+  { comment: Buffer.from("注释") },
+  { forceZip64Format: true, comment: Buffer.from("注释") },
+])("an archive in zip64 form or with a comment is read: %j", async (options) => {
+  expect(await unzip(await zipped(options))).toHaveLength(2);
 });

@@ -10,8 +10,14 @@ export interface ArchiveFile {
   isLink: boolean;
 }
 
-/** What may follow the directory's last entry: the end record, zip64's, or a digital signature. */
-const DIRECTORY_ENDS = [0x06054b50, 0x06064b50, 0x05054b50];
+// Signatures and sizes, from the zip format's specification (APPNOTE.TXT, 4.3.12 to 4.3.16).
+const END_RECORD = { signature: 0x06054b50, bytes: 22, directoryAt: 16 };
+const ZIP64_LOCATOR = { signature: 0x07064b50, bytes: 20, endRecordAt: 8 };
+const ZIP64_END_RECORD = { signature: 0x06064b50, directoryAt: 48 };
+const DIGITAL_SIGNATURE = 0x05054b50;
+const DIRECTORY_ENTRY_BYTES = 46;
+/** What may follow the directory's last entry. */
+const DIRECTORY_ENDS = [END_RECORD.signature, ZIP64_END_RECORD.signature, DIGITAL_SIGNATURE];
 
 const quoted = (name: string) => JSON.stringify(name.slice(0, 512));
 const withSlashes = (name: string) => name.replaceAll("\\", "/");
@@ -26,6 +32,19 @@ async function nameOf(zip: yauzl.ZipFile, entry: yauzl.Entry): Promise<string> {
   return listed;
 }
 
+/** yauzl has checked these records, but does not tell what it found in them. */
+function directoryStart(archive: Buffer, zip: yauzl.ZipFile): number {
+  const end = archive.length - zip.comment.length - END_RECORD.bytes;
+  const locator = end - ZIP64_LOCATOR.bytes;
+  const isZip64 = locator >= 0 && archive.readUInt32LE(locator) === ZIP64_LOCATOR.signature;
+  if (!isZip64) return archive.readUInt32LE(end + END_RECORD.directoryAt);
+  const zip64End = Number(archive.readBigUInt64LE(locator + ZIP64_LOCATOR.endRecordAt));
+  return Number(archive.readBigUInt64LE(zip64End + ZIP64_END_RECORD.directoryAt));
+}
+
+const bytesInDirectory = (entry: yauzl.Entry) =>
+  DIRECTORY_ENTRY_BYTES + entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
+
 async function readFiles(archive: Buffer): Promise<ArchiveFile[]> {
   // Decoding names itself, yauzl would refuse the whole archive for one odd name.
   const zip = await yauzl.fromBufferPromise(archive, { decodeStrings: false, validateEntrySizes: true });
@@ -34,8 +53,9 @@ async function readFiles(archive: Buffer): Promise<ArchiveFile[]> {
   }
   const entries: yauzl.Entry[] = [];
   for await (const entry of zip.eachEntry()) entries.push(entry);
-  // yauzl stops at the count, which no checksum covers. Its cursor is an offset, whatever its type says.
-  if (!DIRECTORY_ENDS.includes(archive.readUInt32LE(Number(zip.readEntryCursor)))) {
+  // yauzl stops at the count, which no checksum covers.
+  const directoryEnd = entries.reduce((at, entry) => at + bytesInDirectory(entry), directoryStart(archive, zip));
+  if (!DIRECTORY_ENDS.includes(archive.readUInt32LE(directoryEnd))) {
     throw new Error(`Its directory does not end after the ${zip.entryCount} entries that it counts`);
   }
   // An entry that holds more than it declares fails as soon as it passes that size.
