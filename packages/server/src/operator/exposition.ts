@@ -1,22 +1,38 @@
-// Turns plain numbers into Prometheus's text. prom-client's own metrics would cost each push a hash of its labels.
+// Turns plain numbers into Prometheus's text format. prom-client's metrics would cost each push a hash of its labels,
+// and it has no documented way to show a histogram that was counted elsewhere.
 import { DELAY_BOUNDS_MS, type Histogram } from "@muster/core";
-import { type Metric, Registry } from "prom-client";
 
 type Labels = Record<string, string>;
 /** Nothing, where this node has no such figure. */
 type Value = number | boolean | undefined;
 
-export function createExposition() {
-  const registry = new Registry();
+const CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8";
 
-  function add(type: string, name: string, help: string, values: object[]): void {
-    registry.registerMetric({ name, get: async () => ({ name, help, type, values }) } as unknown as Metric);
+const escaped = (text: string) => text.replaceAll("\\", "\\\\").replaceAll("\n", "\\n");
+
+function numberText(value: number): string {
+  if (Math.abs(value) === Infinity) return value > 0 ? "+Inf" : "-Inf";
+  return String(value);
+}
+
+function sample(name: string, labels: Labels, value: number): string {
+  const pairs = Object.entries(labels).map(([label, text]) => `${label}="${escaped(text).replaceAll('"', '\\"')}"`);
+  return `${name}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${numberText(value)}`;
+}
+
+export function createExposition() {
+  const metrics: string[] = [];
+
+  function add(type: string, name: string, help: string, samples: string[]): void {
+    metrics.push([`# HELP ${name} ${escaped(help)}`, `# TYPE ${name} ${type}`, ...samples].join("\n"));
   }
 
   const plain = (type: string) => (name: string, help: string, given: Value | [Labels, Value][]) => {
     const series: [Labels, Value][] = Array.isArray(given) ? given : [[{}, given]];
-    const values = series.flatMap(([labels, value]) => (value === undefined ? [] : { labels, value: Number(value) }));
-    add(type, name, help, values);
+    const samples = series.flatMap(([labels, value]) =>
+      value === undefined ? [] : sample(name, labels, Number(value)),
+    );
+    add(type, name, help, samples);
   };
 
   return {
@@ -27,13 +43,12 @@ export function createExposition() {
       let total = 0;
       const buckets = [...counts].map((count, at) => {
         total += count;
-        const boundMs = DELAY_BOUNDS_MS[at];
-        return { metricName: `${name}_bucket`, labels: { le: boundMs ? boundMs / 1000 : "+Inf" }, value: total };
+        return sample(`${name}_bucket`, { le: numberText((DELAY_BOUNDS_MS[at] ?? Infinity) / 1000) }, total);
       });
-      const sum = { metricName: `${name}_sum`, value: sumMs / 1000 };
-      add("histogram", name, help, [...buckets, sum, { metricName: `${name}_count`, value: total }]);
+      const totals = [sample(`${name}_sum`, {}, sumMs / 1000), sample(`${name}_count`, {}, total)];
+      add("histogram", name, help, [...buckets, ...totals]);
     },
 
-    finish: async () => ({ contentType: registry.contentType, text: await registry.metrics() }),
+    finish: async () => ({ contentType: CONTENT_TYPE, text: `${metrics.join("\n\n")}\n` }),
   };
 }
