@@ -40,7 +40,7 @@ function startDrivers({ onTestFinished }, nodes) {
   );
 }
 
-test.concurrent("R14: listeners fire after moving to a node whose clock is 60 s slow", async (context) => {
+test.concurrent("listeners fire after moving to a node whose clock is 60 s slow", async (context) => {
   const { nodes } = await clusterFor(context, { env: (node) => skewedClock(node, node.index === 1 ? -60_000 : 0) });
   const [a, b, c] = nodes;
   await stepClock(b, -60_000);
@@ -64,7 +64,7 @@ test.concurrent("R14: listeners fire after moving to a node whose clock is 60 s 
   }
 });
 
-test.concurrent("P5, P6: a paused SDK is gone within 20 s, and registers again once resumed", async (context) => {
+test.concurrent("a paused SDK is gone within 20 s, and registers again once resumed", async (context) => {
   const { nodes } = await clusterFor(context);
   const drivers = await startDrivers(context, nodes);
   const instances = drivers.map((_, at) => instance({ port: 8000 + at }));
@@ -75,13 +75,13 @@ test.concurrent("P5, P6: a paused SDK is gone within 20 s, and registers again o
   for (const driver of drivers) driver.signal("SIGSTOP");
   const pausedMs = performance.now();
   await expectListed(nodes, "orders", [], 20_000);
-  report(`P5: silent clients were gone after ${seconds(performance.now() - pausedMs)}`);
+  report(`Silent clients were gone after ${seconds(performance.now() - pausedMs)}`);
 
   for (const driver of drivers) driver.signal("SIGCONT");
   await expectListed(nodes, "orders", instances, REDO.timeoutMs);
 });
 
-test.concurrent("R16: nodes restart on new addresses, with look-ups failing for 60 s first", async (context) => {
+test.concurrent("nodes restart on new addresses, with look-ups failing for 60 s first", async (context) => {
   const nameOf = (node) => `node-${node.index}.test`;
   const idOf = (node) => `${nameOf(node)}:${node.port}`;
   const hostsFile = (node) => join(dirname(node.dataDir), "hosts.json");

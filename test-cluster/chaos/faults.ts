@@ -80,7 +80,7 @@ export const ROLLING_RESTART: Fault = {
 
 export const FAULTS: Fault[] = [
   {
-    name: "SIGSTOP for 40 s (R13)",
+    name: "SIGSTOP for 40 s",
     deadGone: { afterHealingMs: LEASE_ENDS_MS },
     async run(scene) {
       scene.victim.signal("SIGSTOP");
@@ -118,7 +118,7 @@ export const FAULTS: Fault[] = [
     },
   },
   {
-    name: "clocks 60 s apart, one stepped by an hour each way (R15)",
+    name: "clocks 60 s apart, one stepped by an hour each way",
     options: () => ({ env: (node) => skewedClock(node, [0, -60_000, 60_000][node.index]) }),
     deadGone: { afterStartMs: LEASE_ENDS_MS },
     async run({ victim }) {
@@ -152,7 +152,7 @@ export const FAULTS: Fault[] = [
   },
   ROLLING_RESTART,
   {
-    name: "SIGTERM of all nodes (R12)",
+    name: "SIGTERM of all nodes",
     deadGone: { afterHealingMs: ORPHANS_END_MS },
     async run({ cluster }) {
       await Promise.all(cluster.nodes.map(stopGracefully));
@@ -160,7 +160,7 @@ export const FAULTS: Fault[] = [
     },
   },
   {
-    name: "SIGKILL of all nodes (R12)",
+    name: "SIGKILL of all nodes",
     deadGone: { afterHealingMs: ORPHANS_END_MS },
     async run({ cluster, workload }) {
       await Promise.all(cluster.nodes.map((node) => node.kill("SIGKILL")));

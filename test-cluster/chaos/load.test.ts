@@ -25,7 +25,7 @@ async function everyNodeCounts(nodes, counts) {
   for (const node of nodes) await eventually(async () => expect(await metricsOf(node)).toMatchObject(counts), PATIENCE);
 }
 
-test("R4: a node that restarts into 30 MiB of state has all of it once it is ready", async (context) => {
+test("a node that restarts into 30 MiB of state has all of it once it is ready", async (context) => {
   const { nodes } = await clusterFor(context);
   const [a, b, c] = nodes;
   const metadataOf = (port) => ({ text: `${port} `.repeat(16 * 1024).slice(0, 30 * 1024) });
@@ -51,11 +51,11 @@ test("R4: a node that restarts into 30 MiB of state has all of it once it is rea
       const intact = hosts.filter(({ port, metadata }) => metadata.text === metadataOf(32 * service + port - 1).text);
       expect(intact.length).toBe(32);
     }
-    report(`R4: ready with 30 MiB after ${seconds(readyMs)}, its data folder ${data}`);
+    report(`A restarted node was ready with 30 MiB after ${seconds(readyMs)}, its data folder ${data}`);
   }
 });
 
-test("R9: all nodes restart, on slow links, while one client registers 200 services", async (context) => {
+test("all nodes restart, on slow links, while one client registers 200 services", async (context) => {
   const links = createLinks();
   context.onTestFinished(links.close);
   const { nodes } = await clusterFor(context, { members: links.members });
@@ -75,7 +75,7 @@ test("R9: all nodes restart, on slow links, while one client registers 200 servi
   await everyNodeCounts(nodes, { serviceCount: 200, instanceCount: 200 });
 });
 
-test("R11: no push to 1,000 clients lacks a live provider while the nodes restart in turn", async (context) => {
+test("no push to 1,000 clients lacks a live provider while the nodes restart in turn", async (context) => {
   const [services, providersEach, rounds] = [100, 10, FULL ? 3 : 1];
   const { nodes } = await clusterFor(context);
   const clients = [];
@@ -108,7 +108,7 @@ test("R11: no push to 1,000 clients lacks a live provider while the nodes restar
     }
   }
   await sleep(PAST_ORPHANS_MS);
-  report(`R11: ${short.length} of ${lists} lists lacked a provider, over ${rounds * nodes.length} restarts`);
+  report(`${short.length} of ${lists} lists lacked a provider, over ${rounds * nodes.length} restarts`);
   expect(short.slice(0, 10)).toEqual([]);
   expect(clients.filter((client) => !client.node()).length).toBe(0);
   // Every client moved at least once, and so got a second reply.
@@ -123,7 +123,7 @@ async function liveBytesOf(node) {
   return eventually(() => Number(samples()[length][1]));
 }
 
-test("P4: 100 subscribers stop reading while a service of 2,000 instances churns", async (context) => {
+test("100 subscribers stop reading while a service of 2,000 instances churns", async (context) => {
   const [node] = (await clusterFor(context, { size: 1, env: preload("memory") })).nodes;
   const proxy = await startProxy(node.grpcPort);
   context.onTestFinished(proxy.close);
@@ -157,7 +157,9 @@ test("P4: 100 subscribers stop reading while a service of 2,000 instances churns
   }, PATIENCE);
   const closedMs = performance.now() - stalledMs;
   const mibs = samples.map((bytes) => Math.round(bytes / MIB));
-  report(`P4: ${version} changes; live memory ${mibs.join(", ")} MiB; the stalled closed after ${seconds(closedMs)}`);
+  report(
+    `Stalled subscribers: ${version} changes; live memory ${mibs.join(", ")} MiB; the stalled closed after ${seconds(closedMs)}`,
+  );
 
   // A list is over half a MiB, so a queue of them would grow by that much with each change.
   expect(Math.max(...samples) - samples[0]).toBeLessThan(10 * MIB);

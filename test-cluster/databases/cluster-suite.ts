@@ -67,7 +67,7 @@ export function clusterSuite(createDatabase: () => Promise<TestDatabase>): void 
       }
     });
 
-    test("C2: no node goes backwards while it reloads", async () => {
+    test("no node goes backwards while it reloads", async () => {
       await publish(nodes[0], "rising", "0");
       await everywhere("rising", "0");
       let writing = true;
@@ -93,7 +93,7 @@ export function clusterSuite(createDatabase: () => Promise<TestDatabase>): void 
       await everywhere("rising", "30");
     });
 
-    test("C3: writers with skewed clocks all end on the last committed value", async () => {
+    test("writers with skewed clocks all end on the last committed value", async () => {
       await Promise.all(Array.from({ length: 15 }, (_, at) => publish(nodeAt(at), "skewed", `writer ${at}`)));
       const [row] = await db.run("select content from muster_entries where name = 'public/G/skewed'");
       await everywhere("skewed", String(row?.content));
@@ -111,7 +111,7 @@ export function clusterSuite(createDatabase: () => Promise<TestDatabase>): void 
       await everywhere("paused", "1");
     });
 
-    test("C1: when a node dies before its notices, its peers' listeners hear within 2 s", async () => {
+    test("when a node dies before its notices, its peers' listeners hear within 2 s", async () => {
       const [a, b, c] = nodes;
       for (const name of ["edited", "deleted"]) await publish(b, name, "1");
       await everywhere("deleted", "1");
@@ -132,7 +132,7 @@ export function clusterSuite(createDatabase: () => Promise<TestDatabase>): void 
       await a.start();
     });
 
-    test("C4: nodes start and serve without the database, and nothing reads as deleted", async () => {
+    test("nodes start and serve without the database, and nothing reads as deleted", async () => {
       const [a, b, c] = nodes;
       await publish(a, "outage", "1");
       await eventually(() => expect(b.logs()).toContain('"step":"dump","kind":"config","key":"public/G/outage"'));
@@ -154,7 +154,7 @@ export function clusterSuite(createDatabase: () => Promise<TestDatabase>): void 
       for (const node of nodes) expect(node.logs()).not.toContain("s3cr3t");
     });
 
-    test("C5, C6: every acknowledged write survives SIGKILL of all, and a lost, cut or damaged dump", async () => {
+    test("every acknowledged write survives SIGKILL of all, and a lost, cut or damaged dump", async () => {
       const [a, b, c] = nodes;
       const acknowledged: string[] = [];
       async function write(writer: number): Promise<void> {

@@ -77,7 +77,7 @@ const SHAPES: Record<string, (group: string) => Promise<Buffer>> = {
     zip({ [`${g}/app.yaml`]: CONTENT, ".meta.yml": Buffer.from(`\ufeff${appLineOf(g)}`, "utf16le") }),
 };
 
-test.for(Object.keys(SHAPES))("C9: an archive with %s loads, and listeners fire", async (shape, { connect, key }) => {
+test.for(Object.keys(SHAPES))("an archive with %s loads, and listeners fire", async (shape, { connect, key }) => {
   const at = Object.keys(SHAPES).indexOf(shape);
   const [through, other] = [nodes[at % 3], nodes[(at + 1) % 3]];
   const client = await connect(other);
@@ -88,7 +88,7 @@ test.for(Object.keys(SHAPES))("C9: an archive with %s loads, and listeners fire"
   expect(await detailOf(other, key)).toMatchObject({ content: CONTENT, type: "yaml", appName: "shop", desc: "" });
 });
 
-test("C9: a top folder is seen through without any metadata", async ({ key }) => {
+test("a top folder is seen through without any metadata", async ({ key }) => {
   const { data } = await upload(
     nodes[0],
     await zip({ [`top/${key.group}/app.yaml`]: "1", [`top/${key.group}/b`]: "2", "top/README": "x" }),
@@ -97,7 +97,7 @@ test("C9: a top folder is seen through without any metadata", async ({ key }) =>
   expect(await read(nodes[0], key)).toBe("1");
 });
 
-test("C9: valid items load, and the rest are named with the reason", async ({ key }) => {
+test("valid items load, and the rest are named with the reason", async ({ key }) => {
   const g = key.group;
   const listed = ["1.10", "missing", "a b", "blank", "latin1", "..", "big"];
   const files = {

@@ -148,37 +148,34 @@ const SPELLINGS = [
   ["public", ""],
 ];
 
-test.for(SPELLINGS)(
-  "C7: written as %j and heard as %j, it is one config",
-  async ([written, heard], { connect, key }) => {
-    const [a, b] = nodes;
-    const [writer, client] = [await connect(a), await connect(b)];
-    const [theirs, ours] = [
-      { ...key, tenant: written },
-      { ...key, tenant: heard },
-    ];
-    const changes = [
-      { content: "1", make: () => publish(a, theirs, "1") },
-      { content: null, make: () => writer.call("ConfigRemoveRequest", theirs) },
-      { content: "2", make: () => writer.call("ConfigPublishRequest", { ...theirs, content: "2" }) },
-      { content: null, make: () => remove(a, theirs) },
-    ];
-    let has = "";
-    for (const [at, { content, make }] of changes.entries()) {
-      expect(await listen(client, ours, has)).toEqual([]);
-      const polled = poll(b, probe(ours, has));
-      await expectListeners(b, ours, 2);
-      await make();
-      expect((await polled).text).toBe(`${key.dataId}%02${key.group}${heard && `%02${heard}`}%01\n`);
-      await expectNotices(client, at + 1);
-      expect(noticesOf(client)[at]).toMatchObject(ours);
-      expect(await listen(client, ours, has)).toEqual([ours]);
-      expect(await read(b, ours)).toBe(content);
-      expect((await query(client, ours)).content ?? null).toBe(content);
-      has = content === null ? "" : md5(content);
-    }
-  },
-);
+test.for(SPELLINGS)("written as %j and heard as %j, it is one config", async ([written, heard], { connect, key }) => {
+  const [a, b] = nodes;
+  const [writer, client] = [await connect(a), await connect(b)];
+  const [theirs, ours] = [
+    { ...key, tenant: written },
+    { ...key, tenant: heard },
+  ];
+  const changes = [
+    { content: "1", make: () => publish(a, theirs, "1") },
+    { content: null, make: () => writer.call("ConfigRemoveRequest", theirs) },
+    { content: "2", make: () => writer.call("ConfigPublishRequest", { ...theirs, content: "2" }) },
+    { content: null, make: () => remove(a, theirs) },
+  ];
+  let has = "";
+  for (const [at, { content, make }] of changes.entries()) {
+    expect(await listen(client, ours, has)).toEqual([]);
+    const polled = poll(b, probe(ours, has));
+    await expectListeners(b, ours, 2);
+    await make();
+    expect((await polled).text).toBe(`${key.dataId}%02${key.group}${heard && `%02${heard}`}%01\n`);
+    await expectNotices(client, at + 1);
+    expect(noticesOf(client)[at]).toMatchObject(ours);
+    expect(await listen(client, ours, has)).toEqual([ours]);
+    expect(await read(b, ours)).toBe(content);
+    expect((await query(client, ours)).content ?? null).toBe(content);
+    has = content === null ? "" : md5(content);
+  }
+});
 
 const TEXTS = {
   "a byte-order mark": "\ufeffa=1",
@@ -189,7 +186,7 @@ const TEXTS = {
   markup: "<script>alert(1)</script>",
 };
 
-test.for(Object.entries(TEXTS))("C8: text with %s comes back byte for byte", async ([, content], { connect, key }) => {
+test.for(Object.entries(TEXTS))("text with %s comes back byte for byte", async ([, content], { connect, key }) => {
   const [a, b] = nodes;
   const client = await connect(b);
   const other = { ...key, dataId: "by-grpc" };

@@ -71,7 +71,7 @@ describe("v1", () => {
     expect(await read(nodes[0], key)).toBeNull();
   });
 
-  test("C8: content in another encoding is refused, not changed", async ({ key }) => {
+  test("content in another encoding is refused, not changed", async ({ key }) => {
     for (const body of ["content=gr%F6%DFer", Buffer.from("content=größer", "latin1")]) {
       const reply = await call("POST", CONFIGS, key, { body, headers: FORM });
       expect(reply).toMatchObject({ status: 400, text: expect.stringContaining("not UTF-8") });

@@ -54,7 +54,7 @@ test("PATCH and the metadata batch change only what they name", async ({ service
 });
 
 test.for(["gRPC", "a smaller batch", "HTTP"])(
-  "P9: after weight 0 and a deregistration by %s, the new weight applies",
+  "after weight 0 and a deregistration by %s, the new weight applies",
   async (way, { service, connect }) => {
     const instance = newInstance();
     const [first, second] = [await connect(nodes[0]), await connect(nodes[1])];
@@ -126,7 +126,7 @@ test("with pushes switched off subscribers hear nothing, and switched on again t
   expect(await flip(true, "warpDrive")).toEqual({ status: 400, body: expect.stringMatching(/pushEnabled/) });
 });
 
-test("P8: a disabled instance is still disabled after its node is killed and it reconnects", async ({
+test("a disabled instance is still disabled after its node is killed and it reconnects", async ({
   service,
   connect,
 }) => {

@@ -75,7 +75,7 @@ describe.concurrent("subscriptions", () => {
     },
   );
 
-  test("P3: removing the last instance pushes an empty list", async ({ service, connect }) => {
+  test("removing the last instance pushes an empty list", async ({ service, connect }) => {
     const [provider, client] = [await connect(nodes[0]), await connect(nodes[1])];
     const instance = newInstance();
     await subscribeAndSettle(client, service);
@@ -85,7 +85,7 @@ describe.concurrent("subscriptions", () => {
     await expectPushed(client, service, []);
   });
 
-  test("R1: registering again pushes nothing, through a round of verification", async ({ service, connect }) => {
+  test("registering again pushes nothing, through a round of verification", async ({ service, connect }) => {
     const [provider, client] = [await connect(nodes[0]), await connect(nodes[1])];
     const [connected, beating] = [newInstance(), newInstance()];
     async function registerBoth() {
@@ -102,7 +102,7 @@ describe.concurrent("subscriptions", () => {
 });
 
 test.for(["gRPC", "HTTP"])(
-  "P1: %s writes on any node reach every node's subscribers",
+  "%s writes on any node reach every node's subscribers",
   async (protocol, { service, connect }) => {
     const subscribers = await Promise.all(nodes.map((node) => connect(node)));
     await Promise.all(subscribers.map((client) => subscribeAndSettle(client, service)));
@@ -130,10 +130,7 @@ test.for(["gRPC", "HTTP"])(
   },
 );
 
-test("P2: under 500 quick changes and slow acks, stamps rise and the last list is right", async ({
-  service,
-  connect,
-}) => {
+test("under 500 quick changes and slow acks, stamps rise and the last list is right", async ({ service, connect }) => {
   const provider = await connect(nodes[0]);
   const subscribers = await Promise.all(nodes.map((node) => connect(node, { onPush: () => ({ delayMs: 100 }) })));
   for (const client of subscribers) await client.subscribe(service);

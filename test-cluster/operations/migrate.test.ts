@@ -1,4 +1,4 @@
-// A second Muster stands in for Nacos, behind a proxy that leaves it the routes and habits of one version.
+// A second Muster stands in for Nacos, behind a proxy that leaves it the routes and quirks of one version.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect, createServer as createTcpServer } from "node:net";

@@ -18,7 +18,7 @@ const FAULTS = {
   failedAfterAll: (forward) => forward().then(() => refusal("ErrorResponse", 500)),
 };
 
-test.each(SEEDS)("R8: under faults the last call wins, and a steady instance stays listed (seed %i)", async (seed) => {
+test.each(SEEDS)("under faults the last call wins, and a steady instance stays listed (seed %i)", async (seed) => {
   const service = `churn-${seed}`;
   const standIns = await Promise.all([0, 1, 2].map(() => startStandIn(nodes[0])));
   const provider = await open(standIns, { timeoutMs: 60_000 });

@@ -43,7 +43,7 @@ test("credentials count in each of their places, on every node", async () => {
   }
 });
 
-test("S2: a token of another install is refused, a generated password is shown once, and tokens expire", async () => {
+test("a token of another install is refused, a generated password is shown once, and tokens expire", async () => {
   await using other = await startCluster({ size: 1, args: ["--auth", "on", "--token-ttl", "2"] });
   const [node] = other.nodes;
   const accessToken = await login(node, "nacos", /with the password (\S+)/.exec(node.logs())[1]);
@@ -55,7 +55,7 @@ test("S2: a token of another install is refused, a generated password is shown o
   expect(node.logs().match(/with the password/g)).toHaveLength(1);
 });
 
-test("S3: every node refuses a forbidden write alike, whoever it claims to be", async ({ service }) => {
+test("every node refuses a forbidden write alike, whoever it claims to be", async ({ service }) => {
   const accessToken = await createUser(nodes, "viewer", [["*:*:*", "r"]]);
   const posing = {
     "user-agent": "Nacos-Server:v2.5.1",

@@ -102,7 +102,7 @@ test("every route has a stated permission", () => {
   expect(registered.routes.filter(({ need }) => need === undefined)).toEqual([]);
 });
 
-test("S1: without credentials, every route but health and login is refused", async () => {
+test("without credentials, every route but health and login is refused", async () => {
   const answered = [];
   for (const { method, route } of registered.routes) {
     if (!OPEN.test(route) && (await call("nobody", method, route)).status !== 403) answered.push(`${method} ${route}`);
