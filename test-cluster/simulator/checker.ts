@@ -30,7 +30,7 @@ const DEADLINES_MS = {
 };
 
 function describeRecords({ node }: Host, { service, port }: Provider): string {
-  const records = [...(node.index.get(service)?.publishers ?? [])].filter(
+  const records = [...(node.parts.index.get(service)?.publishers ?? [])].filter(
     ([, { instances }]) => instances[0].port === port,
   );
   const describe = ([{ owner, revision }, { orphan }]) =>
@@ -61,8 +61,8 @@ export class Checker {
 
   started(host: Host): void {
     this.noteTrouble();
-    host.node.bus.on("ServiceChanged", ({ service }) => this.#changed.add(service));
-    host.node.bus.on("NodeInformed", () => {
+    host.node.parts.bus.on("ServiceChanged", ({ service }) => this.#changed.add(service));
+    host.node.parts.bus.on("NodeInformed", () => {
       for (const { service } of this.#world.providers) this.#changed.add(service);
     });
   }
@@ -74,13 +74,13 @@ export class Checker {
     const { hosts } = this.#world;
     // Orphan deadlines run from the peers' last contact with the owner, which a partition may have ended long ago.
     for (const { node } of hosts.filter((other) => other !== host && other.isUp)) {
-      const owner = node.owners.get(host.node.self.boot);
+      const owner = node.parts.owners.get(host.node.self.boot);
       for (const [provider, standing] of owner?.lost ? this.#standings : []) {
         if ((provider as ConnectionProvider).registeredOn?.node !== host.node) continue;
         standing.reachedAtMs = Math.min(standing.reachedAtMs, this.#nowMs - (node.clock.nowMs() - owner.heardAtMs));
       }
     }
-    if (hosts.some((other) => other.isUp && other.node.vitals.informed && !other.node.vitals.leaving)) return;
+    if (hosts.some((other) => other.isUp && other.node.parts.vitals.informed && !other.node.vitals.leaving)) return;
     // Now the cluster knows only its checkpoints, and the oldest may be the first to come back.
     const oldestMs = Math.min(...hosts.map((one) => this.#savedUntilMs.get(one) ?? Number.NEGATIVE_INFINITY));
     for (const [provider, standing] of this.#standings) {
@@ -177,7 +177,7 @@ export class Checker {
       if (holder && !holder.process.paused && holder.host.clientCuts === 0) this.reached(provider);
       this.#check(provider);
     }
-    for (const host of hosts) if (host.serving && !host.node.vitals.informed) this.#checkAdmitsIgnorance(host);
+    for (const host of hosts) if (host.serving && !host.node.parts.vitals.informed) this.#checkAdmitsIgnorance(host);
   }
 
   #checkAdmitsIgnorance(host: Host): void {
@@ -228,10 +228,15 @@ export class Checker {
     }
     // Lists can agree by chance while changes are on their way, so every node must also have all that any had then.
     standing.awaited ??= running.flatMap((host) =>
-      [...host.node.owners.all()].map(({ boot, watermark, ahead }) => ({ boot, revision: Math.max(watermark, ahead) })),
+      [...host.node.parts.owners.all()].map(({ boot, watermark, ahead }) => ({
+        boot,
+        revision: Math.max(watermark, ahead),
+      })),
     );
     const holds = (host: Host, { boot, revision }) =>
-      revision === 0 || host.node.owners.get(boot)?.expired || host.node.owners.get(boot)?.watermark >= revision;
+      revision === 0 ||
+      host.node.parts.owners.get(boot)?.expired ||
+      host.node.parts.owners.get(boot)?.watermark >= revision;
     if (running.every((host) => standing.awaited.every((change) => holds(host, change)))) standing.settledAtMs = nowMs;
   }
 

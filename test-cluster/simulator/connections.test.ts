@@ -44,9 +44,9 @@ test("P4: a subscriber that stops reading has a few pushes out and is then close
   const provider = provide("connection", a);
   world.advance(3_000);
   const { connection } = deaf.sdk.socket;
-  const { push } = connection.link;
+  const { push } = connection.channel;
   let pushes = 0;
-  connection.link.push = (message) => push(message, pushes++);
+  connection.channel.push = (message) => push(message, pushes++);
   deaf.sdk.deaf = true;
   world.scheduler.every(100, () => provider.register());
   const closedAfterMs = world.until(() => deaf.sdk.socket.connection !== connection, 22_000);

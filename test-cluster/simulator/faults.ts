@@ -27,7 +27,7 @@ const crash =
 /** Drops, alters or invents one record in a node's copy of a live owner, behind the protocol's back. */
 function corrupt(world: World, host: Host): () => void {
   const { random, checker } = world;
-  const { clients, owners, self } = host.node;
+  const { clients, owners, self } = host.node.parts;
   const copies = [...owners.all()]
     .filter((owner) => owner !== self && !owner.lost)
     .flatMap((owner) => [...owner.clients.values()]);

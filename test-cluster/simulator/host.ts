@@ -1,4 +1,4 @@
-import { createNode, type Node } from "@muster/core";
+import { createTestNode, type TestNode } from "@muster/core/testing";
 import { pack, unpack } from "../../packages/server/src/peers/records.ts";
 import { Process } from "./scheduler.ts";
 import type { World } from "./world.ts";
@@ -12,7 +12,7 @@ const emptyDisk = () => ({ generation: 0, clockFloorMs: 0, checkpointAtMs: 0, sl
 /** A machine that runs the real `core`, and does around it what the server does: disk, ports and shutdown. */
 export class Host {
   readonly id: string;
-  node: Node;
+  node: TestNode;
   process: Process;
   /** Its SDK port is open. */
   serving = false;
@@ -58,7 +58,7 @@ export class Host {
     const startStampMs = Math.max(this.#wallClockMs(), disk.clockFloorMs);
     disk.clockFloorMs = startStampMs + 10_000;
     let keepsCheckpoint = false;
-    this.node = createNode({
+    this.node = createTestNode({
       identity: { member: this.id, boot: Math.floor(world.random.between(1, 2 ** 48)), generation: ++disk.generation },
       startStampMs,
       clock: process,
@@ -76,7 +76,7 @@ export class Host {
     this.node.checkpoint.restore(disk.slices.map(unpack), isStale);
 
     this.#save = () => {
-      disk.clockFloorMs = this.node.hybrid.nowMs() + 10_000;
+      disk.clockFloorMs = this.node.parts.hybrid.nowMs() + 10_000;
       if (keepsCheckpoint) this.#saveCheckpoint(!this.hasSaved);
     };
     const saveLater = () =>

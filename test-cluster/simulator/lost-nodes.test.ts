@@ -219,14 +219,14 @@ test("the cluster grows from 3 to 5 and shrinks again, and no push lacks a provi
   world.setMembers(world.hosts);
   for (const host of added) host.start();
   world.advance(40_000);
-  expect(added.map(({ node }) => node.self.clients.size > 0)).toEqual([true, true]);
+  expect(added.map(({ node }) => node.parts.self.clients.size > 0)).toEqual([true, true]);
   world.setMembers(first);
   for (const host of added) host.shutDown();
   world.advance(60_000);
   expect(dropped()).toBe(0);
   expect(
     first.reduce(
-      (sum, { node }) => sum + [...node.self.clients.values()].filter(({ kind }) => kind !== "tombstone").length,
+      (sum, { node }) => sum + [...node.parts.self.clients.values()].filter(({ kind }) => kind !== "tombstone").length,
       0,
     ),
   ).toBe(40);

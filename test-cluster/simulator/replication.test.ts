@@ -104,7 +104,7 @@ test("R4: a node that restarts holds all of 30 MiB before it is ready", () => {
   b.crash({ loseDisk: true });
   b.start();
   let heldWhenReady = 0;
-  b.node.bus.on("NodeInformed", () => {
+  b.node.parts.bus.on("NodeInformed", () => {
     heldWhenReady = [...b.node.index.keys()].length;
   });
   world.until(() => b.serving, 5_000);
@@ -168,16 +168,19 @@ test("R10: a member that is silent for 10 min under churn slows no other, and co
     slowestMs = Math.max(slowestMs, world.scheduler.nowMs - sentAtMs);
     client.close();
     world.advance(50 - (world.scheduler.nowMs - sentAtMs));
-    if (round % 4_000 === 0) recordsAt.push(a.node.self.clients.size);
+    if (round % 4_000 === 0) recordsAt.push(a.node.parts.self.clients.size);
   }
   expect(slowestMs).toBeLessThan(10);
   // Tombstones are written only while C may still be serving, and the lane drops what is past its limit.
   expect(recordsAt[2]).toBeLessThanOrEqual(recordsAt[0]);
-  expect(a.node.backlogOf(c.id)).toBeLessThanOrEqual(limits.LANE_BACKLOG_MAX);
+  expect(a.node.parts.lanes.backlogOf(c.id)).toBeLessThanOrEqual(limits.LANE_BACKLOG_MAX);
   world.setMembers([a, b]);
   world.advance(610_000);
-  expect(a.node.backlogOf(c.id)).toBe(0);
-  expect([...a.node.owners.all()].map(({ member, clients }) => `${member}:${clients.size}`)).toEqual(["A:0", "B:0"]);
+  expect(a.node.parts.lanes.backlogOf(c.id)).toBe(0);
+  expect([...a.node.parts.owners.all()].map(({ member, clients }) => `${member}:${clients.size}`)).toEqual([
+    "A:0",
+    "B:0",
+  ]);
 });
 
 test("a peer whose backlog was dropped catches up by a QUERY", () => {
@@ -186,7 +189,7 @@ test("a peer whose backlog was dropped catches up by a QUERY", () => {
   const count = limits.LANE_BACKLOG_MAX + 500;
   for (let port = 0; port < count; port++) rawClient(world, a).register(service(`s-${port % 500}`), [instance(port)]);
   world.advance(6_000);
-  expect(a.node.backlogOf(c.id)).toBeLessThan(count);
+  expect(a.node.parts.lanes.backlogOf(c.id)).toBeLessThan(count);
   heal();
   const held = () => [...c.node.index.keys()].reduce((sum, key) => sum + c.ports(key).length, 0);
   world.until(() => held() === count, 10_000);
@@ -224,7 +227,7 @@ test("the tombstone of its own registration does not keep a beat from bringing a
   world.advance(100);
   previous.close();
   world.until(() => a.ports(ORDERS).length === 0, 5_000);
-  expect(a.node.index.get(ORDERS).tombstones.size).toBe(1);
+  expect(a.node.parts.index.get(ORDERS).tombstones.size).toBe(1);
   call("full-beat");
   world.advance(100);
   expect(world.hosts.map((host) => host.ports(ORDERS))).toEqual([[1], [1], [1]]);

@@ -147,6 +147,6 @@ test("P7: a subscriber that names a closed UDP port costs one resend per change,
   world.scheduler.every(100, () => provider.register());
   expect(pollFor(60_000)).toBeLessThanOrEqual(12);
   world.advance(35_000);
-  expect([...b.node.connections.all()].map(({ link }) => link.polls)).toEqual([undefined]);
-  expect(b.node.push.subscribersOf(ORDERS).size).toBe(0);
+  expect([...b.node.connections.all()].map(({ channel }) => channel.polls)).toEqual([undefined]);
+  expect(b.node.parts.push.subscribersOf(ORDERS).size).toBe(0);
 });

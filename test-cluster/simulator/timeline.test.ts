@@ -166,7 +166,7 @@ describe("the ring", () => {
     const { world, a, provide } = cluster(1);
     provide("connection", a);
     world.advance(1_000);
-    const { connections, timeline } = a.node;
+    const { connections, timeline } = a.node.parts;
     function visit(key, instances) {
       const connection = connections.open(world.newId("visitor"), link);
       connections.register(connection, key, instances);

@@ -20,7 +20,7 @@ export interface Events {
   /** This node's copy of an owner's records does not match that owner's digests. */
   ClientVerifyFailed: { owner: Owner };
   /** An owner is lost or back, so its records count for less or more against other owners' and tombstones. */
-  OwnerDoubtChanged: { owner: Owner };
+  OwnerPresenceChanged: { owner: Owner };
   /** A member is in touch again, or has restarted. */
   PeerReturned: { member: string };
   PeerRemoved: { member: string };

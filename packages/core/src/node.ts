@@ -1,35 +1,24 @@
-import { type Clock, createHybridClock } from "./clock.ts";
-import { createCheckpoint } from "./cluster/checkpoint.ts";
-import { createMembership, type Peer } from "./cluster/membership.ts";
-import { newOwner, type Owner } from "./cluster/owner.ts";
-import { createOwners } from "./cluster/owners.ts";
-import { createStartup } from "./cluster/startup.ts";
-import { Vitals } from "./cluster/vitals.ts";
-import type { Context } from "./context.ts";
-import { createExchange } from "./distro/exchange.ts";
-import { createForwarding } from "./distro/forwarding.ts";
-import { createLanes } from "./distro/lanes.ts";
-import type { PeerRequest, PeerResponse, PeerTransport, ResponseBody } from "./distro/messages.ts";
-import { createPulls } from "./distro/pulls.ts";
-import { createReplica } from "./distro/replica.ts";
-import { createStatuses } from "./distro/statuses.ts";
-import { createEventBus } from "./event-bus.ts";
-import type { Events } from "./events.ts";
-import { TICK_MS } from "./limits.ts";
+// All that the server may ask of a node. docs/glossary.md defines the words.
+import type { Clock } from "./clock.ts";
+import type { CheckpointSlice } from "./cluster/checkpoint.ts";
+import type { Identity } from "./cluster/owner.ts";
+import type { NodeState } from "./cluster/vitals.ts";
+import type { PeerRequest, PeerResponse, PeerTransport } from "./distro/messages.ts";
+import type { ApiError } from "./errors.ts";
 import type { Log } from "./log.ts";
-import { createClients } from "./naming/clients.ts";
-import { createConnections } from "./naming/connections.ts";
-import { createDirectory } from "./naming/directory.ts";
-import { createHeartbeats } from "./naming/heartbeats.ts";
-import { createPush } from "./naming/push.ts";
-import { createServiceIndex } from "./naming/service-index.ts";
-import { createTombstones } from "./naming/tombstones.ts";
-import { Stats } from "./stats.ts";
-import { createLosses } from "./timeline/losses.ts";
-import { createTimeline } from "./timeline/timeline.ts";
+import type { ClientChannel, Connection } from "./naming/connection.ts";
+import type { Filter, Selection, ServiceInfo } from "./naming/directory.ts";
+import type { HeartbeatCall, HeartbeatResult } from "./naming/heartbeats.ts";
+import type { Address, Instance, ServiceKey } from "./naming/model.ts";
+import type { Stored, StoredView } from "./naming/stored.ts";
+import type { Stats } from "./stats.ts";
+import type { EntryKind, TimelineEntry } from "./timeline/timeline.ts";
+import type { PeerView } from "./views/peers.ts";
+import type { Holder, RecordView } from "./views/records.ts";
+import type { SubscriptionView } from "./views/subscriptions.ts";
 
 export interface NodeOptions {
-  identity: Pick<Owner, "member" | "boot" | "generation">;
+  identity: Identity;
   /** Where the hybrid clock starts: at the wall clock, but above every stamp of earlier runs. */
   startStampMs: number;
   clock: Clock;
@@ -37,118 +26,195 @@ export interface NodeOptions {
   wallClockMs?: () => number;
   transport: PeerTransport;
   log: Log;
+  /** The node has raised its generation. The next run must start above this one. */
   saveGeneration(generation: number): void;
   /** Called once, when the node may take clients and its peers know that. */
   onServing(): void;
 }
 
-export type Node = ReturnType<typeof createNode>;
+/**
+ * One run of one member: its naming state and its part in the cluster. No call blocks or does I/O of its own.
+ * Lists, instances and maps are shared and not copied, so a caller changes none that it has passed in or got back.
+ */
+export interface Node {
+  readonly clock: Clock;
+  readonly log: Log;
+  /** The generation may rise while the node runs, so read it each time. */
+  readonly self: Readonly<Identity>;
+  /** The caller counts `calls`, and only reads the others. */
+  readonly stats: Stats;
+  readonly vitals: NodeVitals;
+  readonly membership: NodeMembership;
+  readonly directory: NodeDirectory;
+  readonly index: NodeIndex;
+  readonly records: NodeRecords;
+  readonly connections: NodeConnections;
+  readonly push: NodePush;
+  readonly timeline: NodeTimeline;
+  readonly checkpoint: NodeCheckpoint;
 
-/** Wires up one node's naming state and its part in the cluster. Set its members and restore it before `start`. */
-export function createNode(options: NodeOptions) {
-  const { clock, log, transport, saveGeneration } = options;
-  const self = newOwner(options.identity);
-  const bus = createEventBus<Events>(log);
-  const hybrid = createHybridClock(clock, options.startStampMs);
-  const vitals = new Vitals(clock, log);
-  const timeline = createTimeline(hybrid, options.wallClockMs ?? hybrid.nowMs);
-  const context: Context = { clock, hybrid, log, bus, self, vitals, stats: new Stats(), timeline };
-  let requestIds = 0;
-  const nextRequestId = () => String(++requestIds);
+  /** Call it once, after `membership.setMembers` and `checkpoint.restore`. Take no clients until `onServing`. */
+  start(): void;
+  /**
+   * The first step of a shutdown: gives up its share of the hash, and marks its connections' records as orphans.
+   * Stop taking connections first. `done` runs once the peers have heard; then dismiss the connections that are open.
+   */
+  leave(done: () => void): void;
+  /** Whether every peer that answers has all of this node's changes. Wait for it, with a deadline, before `stop`. */
+  isFlushed(): boolean;
+  /** The last step: says goodbye, so that the peers start its orphans' short deadline. Keep the transport until `done`. */
+  stop(done: () => void): void;
 
-  const peers = new Map<string, Peer>();
-  const clients = createClients(context);
-  const owners = createOwners(context, clients, (member) => member === self.member || peers.has(member));
-  const membership = createMembership(context, peers, owners);
-  const checkpoint = createCheckpoint(context, clients, owners);
+  /** Answers a peer. The caller has checked the request's signature and its form. */
+  receive(request: PeerRequest): PeerResponse;
+  /**
+   * Brings a heartbeat client's call to the member that is to own it. The caller has checked the instance.
+   * `done` runs exactly once, and may run before this returns.
+   */
+  heartbeatCall(call: HeartbeatCall, done: (outcome: HeartbeatResult | ApiError) => void): void;
+  /** Take the id of every request to a client from here, so that its ack cannot pass for that of a push or a probe. */
+  nextRequestId(): string;
+  /** The hybrid clock. Save it with a reserve, and give the next run a `startStampMs` above it. */
+  hybridNowMs(): number;
+}
 
-  const index = createServiceIndex(context);
-  const directory = createDirectory(context, index);
-  const push = createPush(context, directory, nextRequestId);
-  const tombstones = createTombstones(context, clients, index);
-  const losses = createLosses(context, index, owners);
-  const connections = createConnections(context, {
-    clients,
-    index,
-    directory,
-    tombstones,
-    push,
-    losses,
-    nextRequestId,
-  });
-  const heartbeats = createHeartbeats(context, { clients, index, tombstones, owners, membership });
+/** This node's own condition. */
+export interface NodeVitals {
+  readonly state: NodeState;
+  /** It is shutting down, or has said goodbye. */
+  readonly leaving: boolean;
+  /** At least half of the members that may be running are silent. */
+  readonly degraded: boolean;
+  /** Above 0 just after a pause. Hold clients' calls for that long, and then drop those whose callers have left. */
+  holdCallsMs(): number;
+  /** Whether an instance that is missing here is missing everywhere. Check it before deleting anything as unused. */
+  seesWholeCluster(): boolean;
+}
 
-  const exchange = createExchange(context, { transport, owners, membership, saveGeneration });
-  const replica = createReplica(context, clients, owners);
-  const lanes = createLanes(context, membership, exchange);
-  const pulls = createPulls(context, { owners, membership, exchange, replica });
-  const forwarding = createForwarding(context, { membership, exchange, replica, heartbeats });
-  const startup = createStartup(context, owners, membership, () => statuses.announce(options.onServing));
-  const statuses = createStatuses(context, { owners, membership, exchange, pulls, startup });
+export interface NodeMembership {
+  /** Replaces the members, with or without this one. The transport must be able to reach them from now on. */
+  setMembers(members: readonly string[]): void;
+  /** The other members. */
+  peerIds(): string[];
+  isPeer(member: string): boolean;
+  /** The other members as they stand now, in the order of `peerIds`. */
+  peers(): PeerView[];
+  /** The serving member that a tag's hash picks. Nodes may disagree for a while, so the work must be safe to do twice. */
+  responsibleFor(tag: string): string;
+  /** It is not running, and its clients have had their time to move. */
+  isLongGone(member: string): boolean;
+}
 
-  function handle(from: Owner, { sender, body }: PeerRequest): ResponseBody {
-    switch (body.kind) {
-      case "status":
-        return { kind: "status", owners: owners.statuses() };
-      case "batch":
-        replica.applyBatch(from, body, sender.revision);
-        return { kind: "batch" };
-      case "pull":
-        return pulls.answer(body);
-      case "forward":
-        // It would own the client only until it exits, so the sender had better take it.
-        if (vitals.leaving) return { kind: "rejected", reason: "", generation: 0 };
-        return forwarding.answer(body.call, sender.member);
-      default:
-        return body satisfies never;
-    }
-  }
+/** Answers for consumers. Where a node cannot vouch for "empty", these throw an `unavailable` ApiError to pass on. */
+export interface NodeDirectory {
+  /** The enabled instances that pass the filter, with a stamp. */
+  query(service: ServiceKey, filter: Filter): ServiceInfo;
+  /** The same without a stamp, and nothing where `query` would throw. */
+  selectIfKnown(service: ServiceKey, filter: Filter): Selection | undefined;
+  /** Every instance, disabled ones too. */
+  instances(service: ServiceKey): readonly Instance[];
+  /** Call it before answering "not found", or with anything that claims to be complete. */
+  checkKnowsAll(): void;
+  /** Pass false while `index` lacks what the store holds, and true once it has it all. */
+  setStoreLoaded(loaded: boolean): void;
+}
 
-  function tick(): void {
-    if (vitals.state === "stopped") return;
-    clock.after(TICK_MS, tick);
-    // Right after a pause every peer looks silent, until their messages have been read.
-    if (vitals.holdCallsMs() === 0) {
-      owners.observe();
-      vitals.update(membership.assess());
-    }
-    owners.expire();
-    startup.check();
-    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push]) part.tick();
-  }
+/** The services as this node holds them. It may not know all: see `directory.checkKnowsAll`. */
+export interface NodeIndex {
+  /** Every instance, in order. The same array comes back until the service changes, so cache by its identity. */
+  list(service: ServiceKey): readonly Instance[];
+  /** A service exists while it has an instance or stored settings. */
+  exists(service: ServiceKey): boolean;
+  /** Every service that exists. Copy it before awaiting anything. */
+  keys(): Iterable<ServiceKey>;
+  /** Tests each instance as it was registered or stored, hidden ones too. It builds no list, so it suits a search. */
+  hasInstance(service: ServiceKey, isWanted: (instance: Instance) => boolean): boolean;
+  stored(service: ServiceKey): StoredView | undefined;
+  /** Mirrors a change in the store, which every node must do for itself. `change` must not keep its argument. */
+  changeStored(service: ServiceKey, change: (stored: Stored) => void): void;
+  /** The service's list may differ from before. It runs inside each change, so note the key and do the work later. */
+  onChanged(listener: (service: ServiceKey) => void): void;
+}
 
-  return {
-    ...context,
-    clients,
-    owners,
-    membership,
-    checkpoint,
-    index,
-    directory,
-    push,
-    connections,
-    nextRequestId,
-    backlogOf: lanes.backlogOf,
-    isFlushed: lanes.isFlushed,
-    heartbeatCall: forwarding.call,
-    receive: (request: PeerRequest): PeerResponse => exchange.answer(request, handle),
+/** Who has registered what, on any node. Only the counts include tombstones. */
+export interface NodeRecords {
+  /** It takes a pass over every record. */
+  all(): RecordView[];
+  /** Several, while a heartbeat client changes owners. */
+  of(clientId: string): RecordView[];
+  /** Hidden instances are among them. */
+  publishersOf(service: ServiceKey): { clientId: string; instances: readonly Instance[] }[];
+  /** By `addressKey`, the record that speaks for each wanted ephemeral instance in the service's list. */
+  holdersOf(service: ServiceKey, isWanted: (instance: Instance) => boolean): Map<string, Holder>;
+  /** How many instances a client has in all other services. It is cheap enough for every registration. */
+  instancesOutside(clientId: string, service: ServiceKey): number;
+  /** The clients whose records this node owns. */
+  ownClientCount(): number;
+  /** The records of lost owners whose deadline has yet to pass. */
+  orphanCount(): number;
+  /** Some record, or a tombstone, has stopped speaking of the service. It runs inside the change, so keep it short. */
+  onWithdrawn(listener: (service: ServiceKey) => void): void;
+}
 
-    start(): void {
-      statuses.start();
-      tick();
-    },
+/** Connected clients. Pass only connections that `open` returned. One that has ended registers nothing more. */
+export interface NodeConnections {
+  /**
+   * No open connection or record may have the id, since it also names the client's record. The connection lasts until
+   * `closedByClient` or `dismiss`, or until the node itself calls the channel's `close`.
+   */
+  open<Channel extends ClientChannel>(id: string, channel: Channel): Connection<Channel>;
+  get(id: string): Connection | undefined;
+  all(): Iterable<Connection>;
+  /** Call it for every request, or the client is probed. */
+  heard(connection: Connection): void;
+  /** Call it for every answer to a push or a probe. An unknown id does no harm. */
+  acked(connection: Connection, requestId: string, succeeded: boolean): void;
+  /** Call it only if the client ended the connection: its instances may leave at once. */
+  closedByClient(connection: Connection): void;
+  /** Closes a connection whose client may be well, so that its instances stay listed while it reconnects. */
+  dismiss(connection: Connection, reason: string): void;
+  /** What the connection holds for the service. */
+  registered(connection: Connection, service: ServiceKey): readonly Instance[];
+  /** Replaces that, with instances that the caller has checked. Throws an ApiError if the record would be too large. */
+  register(connection: Connection, service: ServiceKey, instances: readonly Instance[]): void;
+  /** Empties it. `address` also removes what the client registered before it reconnected. */
+  deregister(connection: Connection, service: ServiceKey, address: Address | undefined): void;
+  /** If this node does not know the service it throws, but keeps the subscription and pushes once it does. */
+  subscribe(connection: Connection, service: ServiceKey, clusters: string): ServiceInfo;
+  unsubscribe(connection: Connection, service: ServiceKey): void;
+}
 
-    /** The first step of a shutdown: gives up its share of the hash, and marks its connections' records as orphans. */
-    leave(done: () => void): void {
-      vitals.enter("leaving");
-      connections.flagAllAsOrphans();
-      statuses.announce(done);
-    },
+export interface NodePush {
+  /** Those on this node only, as they stand now. Ask the other members for theirs. */
+  subscribersOf(service: ServiceKey): SubscriptionView[];
+  /** Subscribers get what they missed when pushes are turned on again. */
+  setEnabled(on: boolean): void;
+}
 
-    /** The last step: says goodbye, so that the peers start its orphans' short deadline. */
-    stop(done: () => void): void {
-      vitals.enter("stopped");
-      statuses.announce(done);
-    },
-  };
+/** What happened to instances on this node. The node records what clients do; the caller records all else. */
+export interface NodeTimeline {
+  /** `by` is a client's id or an operator. With no instances, nothing is recorded. */
+  record(kind: EntryKind, service: ServiceKey, by: string, note: string, instances: readonly Instance[]): void;
+  /** A client or an operator has put `after` in the place of `before`. */
+  recordSet(
+    service: ServiceKey,
+    by: string,
+    note: string,
+    after: readonly Instance[],
+    before?: readonly Instance[],
+  ): void;
+  /** Oldest first. Copy it before awaiting anything. */
+  entries(): readonly TimelineEntry[];
+}
+
+/** A checkpoint is a log of slices that the caller keeps. Write none before `onServing`: the old log knows more. */
+export interface NodeCheckpoint {
+  /** Brings back a log's timeline, and unless they are stale its records, as orphans. Call it before `start`. */
+  restore(slices: Iterable<CheckpointSlice>, isStale?: boolean): void;
+  /** Whether the log lacks anything. */
+  isDue(): boolean;
+  /** Starts a new log: the next slices hold every record. Call it for a run's first save, and after a failed one. */
+  restart(): void;
+  /** The node counts the slice as saved. Go on until one has `owners`, since only that completes the log. */
+  nextSlice(): CheckpointSlice;
 }

@@ -53,7 +53,7 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
   function account(peer: Peer, nowMs: number): "heard" | "silent" | "absent" {
     const owner = owners.newestOf(peer.id);
     const heard = owner !== undefined && !owner.lost;
-    const absent = !heard && (peer.refusing || owner?.fate === "goodbye");
+    const absent = !heard && (peer.refusing || owner?.departure === "goodbye");
     peer.accountedAtMs = absent ? nowMs : Math.max(peer.accountedAtMs, owner?.syncedAtMs ?? peer.accountedAtMs);
     const silentMs = nowMs - Math.max(peer.accountedAtMs, owner?.heardAtMs ?? peer.addedAtMs);
     peer.outOfTouch = nowMs - peer.accountedAtMs >= LOST_AFTER_MS && silentMs < ORPHAN_SILENT_MS;
@@ -97,15 +97,15 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
 
     assess(): Reach {
       const nowMs = clock.nowMs();
-      const reach = { degraded: false, behind: false, peerBehind: false, unsure: false };
+      const reach = { degraded: false, missesMember: false, peerMissesMember: false, unsure: false };
       const count = { heard: 1, silent: 0, absent: 0 };
       for (const peer of peers.values()) {
         count[account(peer, nowMs)]++;
-        reach.behind ||= peer.outOfTouch;
+        reach.missesMember ||= peer.outOfTouch;
       }
       for (const owner of owners.all()) {
         if (owner === self || owner.expired) continue;
-        reach.peerBehind ||= owner.behind && !owner.lost;
+        reach.peerMissesMember ||= owner.missesMember && !owner.lost;
         reach.unsure ||= owner.lost ? owner.watermark < owner.revision : nowMs - owner.syncedAtMs > STATUS_TIMEOUT_MS;
       }
       // Stopped members do not count, or with one of three stopped, a node cut off from the other would feel well.

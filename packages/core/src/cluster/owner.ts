@@ -1,8 +1,11 @@
 import { BUCKETS, type Client } from "../naming/client.ts";
 
 /** What is known of how an owner ended, from least to most certain. */
-export const FATES = ["unknown", "refused", "goodbye"] as const;
-type Fate = (typeof FATES)[number];
+export const DEPARTURES = ["unknown", "refused", "goodbye"] as const;
+type Departure = (typeof DEPARTURES)[number];
+
+/** Names one run of one member. */
+export type Identity = Pick<Owner, "member" | "boot" | "generation">;
 
 /** One run of one member, and the records that it wrote: this node's own, or its copy of another's. */
 export interface Owner {
@@ -29,7 +32,7 @@ export interface Owner {
   lane: { from: number; to: number } | undefined;
 
   /** The owner's clock in the latest message that any member has had from it. Only a higher one is news. */
-  pulse: number;
+  heardStamp: number;
   heardAtMs: number;
   /** The same moment on the deadline clock, which stands still while this node is in trouble. */
   orphanedAtMs: number;
@@ -38,29 +41,38 @@ export interface Owner {
   /** A revision that the copy has yet to reach, and when the owner was heard to be there. */
   goal: { revision: number; atMs: number } | undefined;
   /** The owner said that it is out of touch with some member. */
-  behind: boolean;
-  fate: Fate;
+  missesMember: boolean;
+  departure: Departure;
   /** Its records are orphans. */
   lost: boolean;
   /** Its orphans have ended. The entry stays, for its tombstones and so that no peer brings them back. */
   expired: boolean;
-  /** It is known only from a checkpoint, which may be far behind a cluster that kept running. */
+  /** It is known only from a checkpoint, which may be far older than a cluster that kept running. */
   restored: boolean;
   /** Tombstones stamped up to here hide its connections' records too, because it was out of touch at the time. */
-  doubtedUpTo: number;
+  outOfTouchUntilStamp: number;
 }
 
 /** What a node tells its peers, and its checkpoint, about an owner. Times are ages, so no clocks are compared. */
 export interface OwnerStatus
   extends Pick<
     Owner,
-    "member" | "boot" | "generation" | "revision" | "watermark" | "pulse" | "behind" | "fate" | "expired" | "restored"
+    | "member"
+    | "boot"
+    | "generation"
+    | "revision"
+    | "watermark"
+    | "heardStamp"
+    | "missesMember"
+    | "departure"
+    | "expired"
+    | "restored"
   > {
   silentMs: number;
   orphanedMs: number;
 }
 
-export function newOwner({ member, boot, generation }: Pick<Owner, "member" | "boot" | "generation">): Owner {
+export function newOwner({ member, boot, generation }: Identity): Owner {
   return {
     member,
     boot,
@@ -73,16 +85,16 @@ export function newOwner({ member, boot, generation }: Pick<Owner, "member" | "b
     ahead: 0,
     deletedAt: new Map(),
     lane: undefined,
-    pulse: -1,
+    heardStamp: -1,
     heardAtMs: Number.NEGATIVE_INFINITY,
     orphanedAtMs: Number.POSITIVE_INFINITY,
     syncedAtMs: Number.NEGATIVE_INFINITY,
     goal: undefined,
-    behind: false,
-    fate: "unknown",
+    missesMember: false,
+    departure: "unknown",
     lost: false,
     expired: false,
     restored: false,
-    doubtedUpTo: 0,
+    outOfTouchUntilStamp: 0,
   };
 }

@@ -3,11 +3,9 @@ import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, TOMBSTONE_MS } from ".
 import type { ClientKind } from "../naming/client.ts";
 import type { Clients } from "../naming/clients.ts";
 import type { Publication } from "../naming/model.ts";
-import { FATES, newOwner, type Owner, type OwnerStatus } from "./owner.ts";
+import { DEPARTURES, type Identity, newOwner, type Owner, type OwnerStatus } from "./owner.ts";
 
 export type Owners = ReturnType<typeof createOwners>;
-
-type Identity = Pick<Owner, "member" | "boot" | "generation">;
 
 /** Every owner that this node knows of: who is alive, who is lost, and when a lost one's orphans end. */
 export function createOwners(context: Context, clients: Clients, isMember: (member: string) => boolean) {
@@ -31,20 +29,21 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
 
   /** One that is gone has no clients left. One that is only silent may be cut off and still serving them. */
   function graceMs(owner: Owner): number {
-    return owner.fate !== "unknown" || isReplaced(owner) ? ORPHAN_GONE_MS : ORPHAN_SILENT_MS;
+    return owner.departure !== "unknown" || isReplaced(owner) ? ORPHAN_GONE_MS : ORPHAN_SILENT_MS;
   }
 
-  function setDoubt(owner: Owner, upTo: number): void {
-    owner.doubtedUpTo = upTo;
-    bus.emit("OwnerDoubtChanged", { owner });
+  function setOutOfTouchUntil(owner: Owner, upTo: number): void {
+    owner.outOfTouchUntilStamp = upTo;
+    bus.emit("OwnerPresenceChanged", { owner });
   }
 
   function updateLost(owner: Owner): void {
-    const lost = clock.nowMs() - owner.heardAtMs >= LOST_AFTER_MS || owner.fate === "goodbye" || isSuperseded(owner);
+    const lost =
+      clock.nowMs() - owner.heardAtMs >= LOST_AFTER_MS || owner.departure === "goodbye" || isSuperseded(owner);
     if (lost === owner.lost) return;
     owner.lost = lost;
     // What a tombstone hid while the owner was away stays hidden, until the owner has probed and restamped it.
-    setDoubt(owner, lost ? Number.POSITIVE_INFINITY : hybrid.stamp());
+    setOutOfTouchUntil(owner, lost ? Number.POSITIVE_INFINITY : hybrid.stamp());
     const { member, generation } = owner;
     if (!lost) log.info({ member, generation }, "A member is back");
     else if (owner.clients.size > 0) log.warn({ member, generation }, "A member is lost; its records stay as orphans");
@@ -74,9 +73,9 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
   }
 
   function isOver(owner: Owner, graceMs: number): boolean {
-    if (!owner.lost || !vitals.isCalm() || vitals.state === "starting") return false;
+    if (!owner.lost || !vitals.hasRecovered() || vitals.state === "starting") return false;
     // Its clients may have moved to a member whose records this node lacks, so it waits for those.
-    return orphanedMs(owner) >= (vitals.behind ? Math.max(graceMs, ORPHAN_SILENT_MS) : graceMs);
+    return orphanedMs(owner) >= (vitals.missesMember ? Math.max(graceMs, ORPHAN_SILENT_MS) : graceMs);
   }
 
   function updateSynced(owner: Owner): void {
@@ -96,11 +95,11 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
       generation: owner.generation,
       revision: owner.revision,
       watermark: owner.watermark,
-      fate: owner.fate,
+      departure: owner.departure,
       expired: owner.expired,
       restored: owner.restored,
-      pulse: own ? hybrid.stamp() : owner.pulse,
-      behind: own ? vitals.behind : owner.behind,
+      heardStamp: own ? hybrid.stamp() : owner.heardStamp,
+      missesMember: own ? vitals.missesMember : owner.missesMember,
       silentMs: own ? 0 : clock.nowMs() - owner.heardAtMs,
       orphanedMs: own ? 0 : orphanedMs(owner),
     };
@@ -119,17 +118,18 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     owner.generation = Math.max(owner.generation, status.generation);
     // Both ages are moved to the later contact, and the larger wins: a deadline that ran on any node has run.
     // Time in transit only makes an age look smaller, so this cannot creep from node to node.
-    const laterMs = status.pulse - owner.pulse;
+    const laterMs = status.heardStamp - owner.heardStamp;
     const theirsAtMs = vitals.deadlineClockMs() - status.orphanedMs + Math.max(0, -laterMs);
     owner.orphanedAtMs = Math.min(theirsAtMs, owner.orphanedAtMs + Math.max(0, laterMs));
     if (laterMs === 0) {
-      if (FATES.indexOf(status.fate) > FATES.indexOf(owner.fate)) owner.fate = status.fate;
+      if (DEPARTURES.indexOf(status.departure) > DEPARTURES.indexOf(owner.departure))
+        owner.departure = status.departure;
     } else if (laterMs > 0) {
-      owner.pulse = status.pulse;
+      owner.heardStamp = status.heardStamp;
       owner.heardAtMs = Math.max(owner.heardAtMs, clock.nowMs() - status.silentMs);
       owner.revision = Math.max(owner.revision, status.revision);
-      owner.behind = status.behind;
-      owner.fate = status.fate;
+      owner.missesMember = status.missesMember;
+      owner.departure = status.departure;
       if (owner.expired && !status.expired && orphanedMs(owner) < graceMs(owner)) {
         // The copy has been emptied, so all of it must be fetched again.
         Object.assign(owner, { expired: false, watermark: 0, lane: undefined });
@@ -155,7 +155,8 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
       let newest: Owner | undefined;
       for (const owner of byBoot.values()) {
         if (owner.member !== member) continue;
-        if (!newest || (owner.generation - newest.generation || owner.pulse - newest.pulse) > 0) newest = owner;
+        if (!newest || (owner.generation - newest.generation || owner.heardStamp - newest.heardStamp) > 0)
+          newest = owner;
       }
       return newest;
     },
@@ -176,7 +177,7 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
         updateLost(owner);
         updateSynced(owner);
       }
-      if (!vitals.isCalm()) setDoubt(self, hybrid.stamp());
+      if (!vitals.hasRecovered()) setOutOfTouchUntil(self, hybrid.stamp());
     },
 
     expire(): void {
@@ -193,7 +194,7 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
         } else if (
           owner.lost &&
           clock.nowMs() - owner.heardAtMs >= TOMBSTONE_MS &&
-          vitals.isCalm() &&
+          vitals.hasRecovered() &&
           isReplaced(owner)
         ) {
           unlist(owner);

@@ -55,7 +55,7 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     const hasAllOnOffer = met.length === answering.length;
     const waitedMs = clock.nowMs() - startedAtMs;
     // By now a running node would have ended the silent members' orphans too.
-    const silentOnesExpired = waitedMs >= ORPHAN_SILENT_MS && vitals.isCalm() && hasAllOnOffer;
+    const silentOnesExpired = waitedMs >= ORPHAN_SILENT_MS && vitals.hasRecovered() && hasAllOnOffer;
     if (hasSnapshot || nobodyKnowsMore || silentOnesExpired) {
       // If the ready peer died before its snapshot was whole, the checkpoint still serves its turn as orphans.
       if (hasSnapshot) dropCheckpoint?.();
@@ -76,10 +76,10 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
       const informed = state === "ready";
       if (informed && !vitals.informed) dropCheckpoint ??= owners.setRestoredAside();
       // A starting peer's word on a lost owner must not make this node's checkpoint of it pass for the cluster's.
-      const wouldLaunder = ({ boot, restored, silentMs }: OwnerStatus) =>
+      const wouldConfirmCheckpoint = ({ boot, restored, silentMs }: OwnerStatus) =>
         !restored && silentMs >= LOST_AFTER_MS && owners.get(boot)?.restored;
       const trustsCheckpoints = !vitals.informed && !dropCheckpoint;
-      const statuses = offered.filter((one) => (trustsCheckpoints ? !wouldLaunder(one) : !one.restored));
+      const statuses = offered.filter((one) => (trustsCheckpoints ? !wouldConfirmCheckpoint(one) : !one.restored));
       if (vitals.informed) return statuses;
       // The target stays where it first was, or a busy cluster would outrun it for ever.
       const earlier = targets.get(peer);

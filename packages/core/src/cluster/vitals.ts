@@ -14,9 +14,9 @@ export interface Reach {
   /** At least half of the members that may be running are silent. */
   degraded: boolean;
   /** Some member may hold records that this node lacks. */
-  behind: boolean;
+  missesMember: boolean;
   /** Some member says that of itself. */
-  peerBehind: boolean;
+  peerMissesMember: boolean;
   /** Some owner has not been heard from just now, and its records have not ended. */
   unsure: boolean;
 }
@@ -30,7 +30,7 @@ export class Vitals {
   readonly #clock: Clock;
   readonly #log: Log;
   #state: NodeState = "starting";
-  #reach: Reach = { degraded: false, behind: false, peerBehind: false, unsure: false };
+  #reach: Reach = { degraded: false, missesMember: false, peerMissesMember: false, unsure: false };
   #lookedAtMs: number;
   #stoodStillMs = 0;
   #resumedAtMs = NEVER;
@@ -54,8 +54,8 @@ export class Vitals {
     return this.#reach.degraded;
   }
 
-  get behind(): boolean {
-    return this.#reach.behind;
+  get missesMember(): boolean {
+    return this.#reach.missesMember;
   }
 
   enter(state: NodeState): void {
@@ -86,7 +86,7 @@ export class Vitals {
   }
 
   /** It is neither paused nor degraded, and has had time to catch up since it was. */
-  isCalm(): boolean {
+  hasRecovered(): boolean {
     return this.#look() - this.#troubledAtMs >= CATCH_UP_MS;
   }
 
@@ -95,8 +95,12 @@ export class Vitals {
     return this.#look() - this.#troubledAtMs >= DISTRUST_CLOSES_MS && !this.leaving;
   }
 
+  seesWholeCluster(): boolean {
+    return this.informed && !this.#reach.missesMember && this.hasRecovered();
+  }
+
   mayMissRecords(): boolean {
-    return this.#reach.behind || this.#reach.unsure || !this.informed || !this.isCalm();
+    return this.#reach.missesMember || this.#reach.unsure || !this.informed || !this.hasRecovered();
   }
 
   /**
@@ -106,7 +110,10 @@ export class Vitals {
   mayRemove(sinceMs: number, graceMs: number): boolean {
     const silentMs = this.awakeSinceMs(sinceMs);
     if (silentMs < graceMs) return false;
-    return silentMs >= ORPHAN_SILENT_MS || (this.isCalm() && !this.#reach.behind && !this.#reach.peerBehind);
+    return (
+      silentMs >= ORPHAN_SILENT_MS ||
+      (this.hasRecovered() && !this.#reach.missesMember && !this.#reach.peerMissesMember)
+    );
   }
 
   /** Reads the clock, at least once a tick. Any caller may be the first to run after a pause, so each one checks for it. */

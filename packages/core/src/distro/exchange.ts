@@ -45,7 +45,15 @@ export function createExchange(context: Context, { transport, owners, membership
 
   function sender(): Sender {
     const { member, boot, generation, revision } = self;
-    return { member, boot, generation, revision, clock: hybrid.stamp(), behind: vitals.behind, state: vitals.state };
+    return {
+      member,
+      boot,
+      generation,
+      revision,
+      clock: hybrid.stamp(),
+      missesMember: vitals.missesMember,
+      state: vitals.state,
+    };
   }
 
   /** A node that lost its disk starts at generation 1, and learns here that it has run before. */
@@ -61,23 +69,23 @@ export function createExchange(context: Context, { transport, owners, membership
   }
 
   function heard(peer: Peer, from: Sender): Owner | undefined {
-    const { member, boot, generation, revision, behind, state } = from;
-    const fate = state === "stopped" ? "goodbye" : "unknown";
+    const { member, boot, generation, revision, missesMember, state } = from;
+    const departure = state === "stopped" ? "goodbye" : "unknown";
     const owner = owners.learn({
       member,
       boot,
       generation,
       revision,
-      behind,
-      fate,
+      missesMember,
+      departure,
       watermark: 0,
-      pulse: from.clock,
+      heardStamp: from.clock,
       silentMs: 0,
       orphanedMs: 0,
       expired: false,
       restored: false,
     });
-    if (owner?.pulse !== from.clock) return owner;
+    if (owner?.heardStamp !== from.clock) return owner;
     peer.state = state;
     if (peer.boot !== boot) {
       Object.assign(peer, { boot, failures: 0, refusing: false });
@@ -110,7 +118,7 @@ export function createExchange(context: Context, { transport, owners, membership
     hybrid.observe(sender.clock);
     const rival = owners.rivalGeneration(sender);
     if (rival >= sender.generation) return reject(`Generation ${rival} of ${sender.member} is known already.`, rival);
-    // Its sender has given up, as after this node's pause. If its clock was only behind, the answer corrects it.
+    // Its sender has given up, as after this node's pause. If its clock was only slow, the answer corrects it.
     if (ageMs > TIMEOUTS_MS[body.kind] - LATE_MARGIN_MS) return reject("");
     return heard(peer, sender) ?? reject("It has this node's boot id.");
   }

@@ -14,6 +14,8 @@ import {
 import { type Client, readChanges, textBytes } from "../naming/client.ts";
 import type { Exchange } from "./exchange.ts";
 
+export type Lanes = ReturnType<typeof createLanes>;
+
 /** A client that one peer has yet to hear of. It becomes a CHANGE or a DELETE by what the record is when it runs. */
 type DistroDelayTask = Client["id"];
 

@@ -5,7 +5,7 @@ import type { Changes, ClientSyncData } from "../naming/client.ts";
 import type { HeartbeatCall, HeartbeatResult } from "../naming/heartbeats.ts";
 
 /** Heads every message. Whatever the message says of the sender's own records was true at `revision`. */
-export interface Sender extends Pick<Owner, "member" | "boot" | "generation" | "revision" | "behind"> {
+export interface Sender extends Pick<Owner, "member" | "boot" | "generation" | "revision" | "missesMember"> {
   /** Its hybrid clock. */
   clock: number;
   state: NodeState;

@@ -38,7 +38,7 @@ export function createStatuses(context: Context, { owners, membership, exchange,
     peer.failures++;
     peer.refusing = failure === "refused";
     const owner = peer.refusing ? owners.newestOf(peer.id) : undefined;
-    if (owner?.fate === "unknown") owner.fate = "refused";
+    if (owner?.departure === "unknown") owner.departure = "refused";
   }
 
   function catchUp(peer: Peer, statuses: OwnerStatus[]): void {

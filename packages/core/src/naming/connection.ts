@@ -6,12 +6,22 @@ export interface PushMessage extends ServiceInfo {
   requestId: string;
 }
 
+/** Who is at the other end of a channel. It is the client's own word, unchecked. */
+export interface ClientDescription {
+  ip: string;
+  port: number;
+  agent: string;
+  app: string | undefined;
+}
+
 /** How `core` reaches a connected client. An adapter supplies it, and must not call back synchronously. */
-export interface Link {
+export interface ClientChannel {
   /** How long its SDK may take to register again after losing this connection, if that is unusually long; else 0. */
   readonly graceMs: number;
   /** The client polls, and pushes are only a faster way. Its adapter ends it; `core` neither probes it nor insists. */
   readonly polls?: true;
+  /** For the lists of clients and subscribers. */
+  describe(): ClientDescription;
   push(message: PushMessage): void;
   /** Sends a `ClientDetectionRequest`. */
   probe(requestId: string): void;
@@ -19,14 +29,20 @@ export interface Link {
   close(reason: string): void;
 }
 
-/** A client that holds a TCP connection to this node, or takes its pushes by UDP. Its record, if it has one, has the same id. */
-export interface Connection {
+/** A client that holds a TCP connection to this node, or takes its pushes by UDP. Its record has the same id. */
+export interface Connection<Channel extends ClientChannel = ClientChannel> {
   readonly id: string;
-  readonly link: Link;
+  readonly channel: Channel;
+  readonly heardAtMs: number;
+  readonly subscriptions: ReadonlyMap<ServiceKey, { readonly clusters: string }>;
+}
+
+/** A connection as `core` keeps it. */
+export interface OpenConnection<Channel extends ClientChannel = ClientChannel> extends Connection<Channel> {
   heardAtMs: number;
   probe: { requestId: string; sentAtMs: number } | undefined;
   /** A tombstone covers one of its instances, which is restamped once it answers a probe. */
-  doubted: boolean;
+  underTombstone: boolean;
   readonly subscriptions: Map<ServiceKey, Subscription>;
   /** The subscriptions whose push awaits its ack, by request id. */
   readonly unacked: Map<string, Subscription>;
@@ -36,7 +52,7 @@ export interface Connection {
 
 /** It has at most one push in flight and a dirty flag, never a queue. */
 export interface Subscription {
-  readonly connection: Connection;
+  readonly connection: OpenConnection;
   readonly service: ServiceKey;
   clusters: string;
   /** The list in its last push. Unset when it must get a push even if nothing has changed. */

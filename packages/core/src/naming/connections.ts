@@ -2,7 +2,7 @@ import type { Context } from "../context.ts";
 import { ORPHAN_GONE_MS, PROBE_AFTER_MS, PROBE_TIMEOUT_MS, PUSH_STALL_MS } from "../limits.ts";
 import type { Losses } from "../timeline/losses.ts";
 import type { Clients } from "./clients.ts";
-import type { Connection, Link, Subscription } from "./connection.ts";
+import type { ClientChannel, OpenConnection, Subscription } from "./connection.ts";
 import type { Directory, ServiceInfo } from "./directory.ts";
 import { type Address, addressKey, type Instance, instanceAt, type Publication, type ServiceKey } from "./model.ts";
 import type { Push } from "./push.ts";
@@ -26,7 +26,7 @@ const NOT_ITS_OWN = "This connection had not registered it.";
 export function createConnections(context: Context, parts: Parts) {
   const { clock, hybrid, log, bus, self, vitals, stats, timeline } = context;
   const { clients, index, directory, tombstones, push, losses, nextRequestId } = parts;
-  const open = new Map<string, Connection>();
+  const open = new Map<string, OpenConnection>();
   /** The records of closed connections that stay listed for now, and since when. */
   const orphans = new Map<string, { sinceMs: number; graceMs: number }>();
   const newTombstones = new Set<ServiceKey>();
@@ -53,7 +53,7 @@ export function createConnections(context: Context, parts: Parts) {
   }
 
   /** `clientDied` means that the client closed the connection or failed its probe. */
-  function end(connection: Connection, clientDied: boolean, reason: string): void {
+  function end(connection: OpenConnection, clientDied: boolean, reason: string): void {
     if (!open.delete(connection.id)) return;
     stats.connections = open.size;
     for (const subscription of connection.subscriptions.values())
@@ -68,28 +68,28 @@ export function createConnections(context: Context, parts: Parts) {
       flagAsOrphans(connection.id, reason);
       orphans.set(connection.id, {
         sinceMs: clock.nowMs(),
-        graceMs: Math.max(ORPHAN_GONE_MS, connection.link.graceMs),
+        graceMs: Math.max(ORPHAN_GONE_MS, connection.channel.graceMs),
       });
     }
   }
 
-  function evict(connection: Connection, clientDied: boolean, reason: string): void {
+  function evict(connection: OpenConnection, clientDied: boolean, reason: string): void {
     log.info({ connection: connection.id, reason }, "Closing a client's connection");
     end(connection, clientDied, reason);
-    connection.link.close(reason);
+    connection.channel.close(reason);
   }
 
   function setSlot(
-    connection: Connection,
+    connection: OpenConnection,
     service: ServiceKey,
     instances: readonly Instance[],
     named: Address[],
   ): void {
-    const { id, link } = connection;
+    const { id, channel } = connection;
     if (!open.has(id)) return;
     const before = clients.own(id, service)?.instances ?? [];
     const stamp = hybrid.stamp();
-    const publication = { service, instances, stamp, claimed: 0, orphan: vitals.leaving, graceMs: link.graceMs };
+    const publication = { service, instances, stamp, claimed: 0, orphan: vitals.leaving, graceMs: channel.graceMs };
     if (instances.length === 0) clients.withdraw(id, service);
     else clients.publish(id, "connection", publication);
     if (instances.length > 0) timeline.recordSet(service, id, "", instances, before);
@@ -98,14 +98,14 @@ export function createConnections(context: Context, parts: Parts) {
     tombstones.supersede(service, distinctAddresses([...instances, ...before, ...named]), id, stamp);
   }
 
-  function doubtThoseUnderTombstones(): void {
+  function probeThoseUnderTombstones(): void {
     for (const key of newTombstones) {
       const service = index.get(key);
       if (!service) continue;
       for (const [client, publication] of service.publishers) {
         const connection = client.owner === self ? open.get(client.id) : undefined;
         if (!connection || !isUnderTombstone(publication)) continue;
-        connection.doubted = true;
+        connection.underTombstone = true;
         // After its own trouble this node already hides it, and its peers do so only if it is an orphan.
         if (!publication.orphan && publication.instances.some((one) => isHidden(service, client, publication, one)))
           clients.publish(client.id, "connection", { ...publication, orphan: true });
@@ -116,37 +116,36 @@ export function createConnections(context: Context, parts: Parts) {
     newTombstones.clear();
   }
 
-  function sendProbe(connection: Connection): string {
+  function sendProbe(connection: OpenConnection): string {
     const requestId = nextRequestId();
-    connection.link.probe(requestId);
+    connection.channel.probe(requestId);
     return requestId;
   }
 
-  function checkLiveness(connection: Connection): void {
+  function checkLiveness(connection: OpenConnection): void {
     const { probe, heardAtMs, stalledSinceMs } = connection;
     if (probe && vitals.awakeSinceMs(probe.sentAtMs) >= PROBE_TIMEOUT_MS) {
       connection.probe = undefined;
       if (heardAtMs <= probe.sentAtMs) evict(connection, true, "It did not answer a probe.");
     } else if (stalledSinceMs !== undefined && vitals.awakeSinceMs(stalledSinceMs) >= PUSH_STALL_MS) {
       evict(connection, false, `It acknowledged no push for ${PUSH_STALL_MS / 1000} s.`);
-    } else if (!probe && (connection.doubted || vitals.awakeSinceMs(heardAtMs) >= PROBE_AFTER_MS)) {
+    } else if (!probe && (connection.underTombstone || vitals.awakeSinceMs(heardAtMs) >= PROBE_AFTER_MS)) {
       connection.probe = { requestId: sendProbe(connection), sentAtMs: clock.nowMs() };
     }
   }
 
   return {
-    all: (): IterableIterator<Connection> => open.values(),
+    all: (): IterableIterator<OpenConnection> => open.values(),
 
-    get: (id: string): Connection | undefined => open.get(id),
+    get: (id: string): OpenConnection | undefined => open.get(id),
 
-    /** The id must be new: it also names the client's record. */
-    open(id: string, link: Link): Connection {
-      const connection: Connection = {
+    open<Channel extends ClientChannel>(id: string, channel: Channel): OpenConnection<Channel> {
+      const connection: OpenConnection<Channel> = {
         id,
-        link,
+        channel,
         heardAtMs: clock.nowMs(),
         probe: undefined,
-        doubted: false,
+        underTombstone: false,
         subscriptions: new Map(),
         unacked: new Map(),
         stalledSinceMs: undefined,
@@ -155,46 +154,44 @@ export function createConnections(context: Context, parts: Parts) {
       return connection;
     },
 
-    /** Call it for every request. */
-    heard(connection: Connection): void {
+    heard(connection: OpenConnection): void {
       connection.heardAtMs = clock.nowMs();
     },
 
-    acked(connection: Connection, requestId: string, succeeded: boolean): void {
+    acked(connection: OpenConnection, requestId: string, succeeded: boolean): void {
       if (!open.has(connection.id)) return;
       connection.heardAtMs = clock.nowMs();
       push.acked(connection, requestId, succeeded);
       if (requestId !== connection.probe?.requestId) return;
       connection.probe = undefined;
-      if (!connection.doubted) return;
-      connection.doubted = false;
+      if (!connection.underTombstone) return;
+      connection.underTombstone = false;
       for (const held of publicationsOf(connection.id).filter((one) => one.orphan || isUnderTombstone(one))) {
         clients.publish(connection.id, "connection", { ...held, stamp: hybrid.stamp(), orphan: vitals.leaving });
       }
     },
 
-    closedByClient: (connection: Connection): void =>
+    closedByClient: (connection: OpenConnection): void =>
       end(connection, true, "The connection closed without a deregistration."),
 
-    /** Closes a connection whose client may be well, so that its instances stay listed while it reconnects. */
-    dismiss(connection: Connection, reason: string): void {
+    dismiss(connection: OpenConnection, reason: string): void {
       if (!open.has(connection.id)) return;
       end(connection, false, reason);
-      connection.link.close(reason);
+      connection.channel.close(reason);
     },
 
-    /** Replaces all that the connection holds for the service. */
-    register(connection: Connection, service: ServiceKey, instances: readonly Instance[]): void {
+    registered: ({ id }: OpenConnection, service: ServiceKey): readonly Instance[] =>
+      clients.own(id, service)?.instances ?? [],
+
+    register(connection: OpenConnection, service: ServiceKey, instances: readonly Instance[]): void {
       setSlot(connection, service, instances, []);
     },
 
-    /** Empties the connection's slot. `address` also removes what the client registered before it reconnected. */
-    deregister(connection: Connection, service: ServiceKey, address: Address | undefined): void {
+    deregister(connection: OpenConnection, service: ServiceKey, address: Address | undefined): void {
       setSlot(connection, service, [], address ? [address] : []);
     },
 
-    /** If this node does not know the service it throws, but keeps the subscription and pushes once it does. */
-    subscribe(connection: Connection, service: ServiceKey, clusters: string): ServiceInfo {
+    subscribe(connection: OpenConnection, service: ServiceKey, clusters: string): ServiceInfo {
       if (open.has(connection.id)) {
         const subscription = connection.subscriptions.get(service) ?? newSubscription(connection, service);
         subscription.clusters = clusters;
@@ -205,7 +202,7 @@ export function createConnections(context: Context, parts: Parts) {
       return { service, clusters, ...selection, stamp: directory.nextStamp(service) };
     },
 
-    unsubscribe(connection: Connection, service: ServiceKey): void {
+    unsubscribe(connection: OpenConnection, service: ServiceKey): void {
       const subscription = connection.subscriptions.get(service);
       connection.subscriptions.delete(service);
       if (subscription) bus.emit("ClientUnsubscribeService", { subscription });
@@ -217,10 +214,10 @@ export function createConnections(context: Context, parts: Parts) {
     },
 
     tick(): void {
-      doubtThoseUnderTombstones();
+      probeThoseUnderTombstones();
       for (const connection of open.values()) {
         if (connection.unacked.size > 0) push.retryOverdue(connection);
-        if (!connection.link.polls) checkLiveness(connection);
+        if (!connection.channel.polls) checkLiveness(connection);
       }
       for (const [id, { sinceMs, graceMs }] of orphans) {
         if (!vitals.mayRemove(sinceMs, graceMs)) continue;
@@ -236,7 +233,7 @@ export function createConnections(context: Context, parts: Parts) {
   };
 }
 
-function newSubscription(connection: Connection, service: ServiceKey): Subscription {
+function newSubscription(connection: OpenConnection, service: ServiceKey): Subscription {
   return {
     connection,
     service,

@@ -33,9 +33,9 @@ interface Lease {
   readonly service: ServiceKey;
   timing: BeatTiming;
   beatAtMs: number;
-  /** The member that the last beat came through, and how many more must before that counts as its habit. */
+  /** The member that the last beat came through, and how many more must before that counts as its usual route. */
   via: string;
-  beatsUntilHabit: number;
+  beatsUntilUsual: number;
   handedOverAtMs: number;
 }
 
@@ -47,7 +47,7 @@ interface Parts {
   membership: Membership;
 }
 
-const BEATS_FOR_HABIT = 2;
+const BEATS_FOR_USUAL_ROUTE = 2;
 
 const leaseKey = (clientId: string, service: ServiceKey) => `${clientId} ${service}`;
 const instanceOf = (publication: Publication) => publication.instances[0] as Instance;
@@ -78,14 +78,14 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       timing,
       beatAtMs: 0,
       via,
-      beatsUntilHabit: 0,
+      beatsUntilUsual: 0,
       handedOverAtMs: 0,
     };
     leases.set(key, lease);
     const stored = index.get(service)?.stored;
     lease.timing = beatTiming(stored ? withOverride(instance, stored) : instance);
     lease.beatAtMs = clock.nowMs();
-    lease.beatsUntilHabit = lease.via === via ? lease.beatsUntilHabit - 1 : BEATS_FOR_HABIT;
+    lease.beatsUntilUsual = lease.via === via ? lease.beatsUntilUsual - 1 : BEATS_FOR_USUAL_ROUTE;
     lease.via = via;
     return { found: true, intervalMs: lease.timing.intervalMs };
   }
@@ -152,7 +152,7 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       clients.publish(clientId, "heartbeat", { ...own, orphan: true });
     } else if (silentMs >= timing.unhealthyAfterMs && instanceOf(own).healthy) {
       const beatsElsewhere = own.orphan && successors.some((copy) => instanceOf(copy).healthy);
-      const cutOff = vitals.degraded || (lease.beatsUntilHabit <= 0 && membership.isOutOfTouch(lease.via));
+      const cutOff = vitals.degraded || (lease.beatsUntilUsual <= 0 && membership.isOutOfTouch(lease.via));
       if (beatsElsewhere || (cutOff && silentMs < ORPHAN_SILENT_MS)) return;
       recordSilence("unhealthy");
       clients.publish(clientId, "heartbeat", { ...own, instances: [{ ...instanceOf(own), healthy: false }] });

@@ -10,7 +10,7 @@ import {
   PUSH_RETRY_MAX_MS,
   PUSH_RETRY_MS,
 } from "../limits.ts";
-import type { Connection, PushMessage, Subscription } from "./connection.ts";
+import type { OpenConnection, PushMessage, Subscription } from "./connection.ts";
 import type { Directory, Selection } from "./directory.ts";
 import { type ServiceKey, sameInstances } from "./model.ts";
 
@@ -83,7 +83,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
       subscription.inFlight = { requestId: message.requestId, sentAtMs, list: message };
       connection.unacked.set(message.requestId, subscription);
       connection.stalledSinceMs ??= sentAtMs;
-      connection.link.push(message);
+      connection.channel.push(message);
       stats.pushes++;
       hostsSent += message.hosts.length;
     }
@@ -116,7 +116,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
     subscription.connection.unacked.delete(requestId);
     subscription.acked = delivered ? subscription.inFlight?.list : undefined;
     subscription.inFlight = undefined;
-    const givenUp = subscription.connection.link.polls && subscription.failures >= POLLER_RESENDS_MAX;
+    const givenUp = subscription.connection.channel.polls && subscription.failures >= POLLER_RESENDS_MAX;
     if (delivered || givenUp) {
       subscription.failures = 0;
       if (subscription.dirty) queue(subscription);
@@ -162,7 +162,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
       enabled = on;
     },
 
-    acked(connection: Connection, requestId: string, succeeded: boolean): void {
+    acked(connection: OpenConnection, requestId: string, succeeded: boolean): void {
       const subscription = connection.unacked.get(requestId);
       if (subscription) settle(subscription, requestId, succeeded);
       // Any ack, even a late one, shows that the client still reads its stream.
@@ -176,7 +176,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
       if (clockOffsetMs - before >= PUSH_AFTER_SUBSCRIBE_MS / 2) pushAll();
     },
 
-    retryOverdue(connection: Connection): void {
+    retryOverdue(connection: OpenConnection): void {
       for (const [requestId, subscription] of connection.unacked) {
         const waitedMs = clock.nowMs() - (subscription.inFlight?.sentAtMs ?? 0);
         if (waitedMs >= PUSH_ACK_TIMEOUT_MS) settle(subscription, requestId, false);

@@ -73,7 +73,7 @@ export function createServiceIndex({ bus, self, stats }: Context) {
 
   bus.on("ClientRegisterService", add);
   bus.on("ClientDeregisterService", remove);
-  bus.on("OwnerDoubtChanged", ({ owner }) => {
+  bus.on("OwnerPresenceChanged", ({ owner }) => {
     for (const { kind, publications } of owner === self ? [] : owner.clients.values()) {
       if (kind === "heartbeat") for (const key of publications.keys()) changed(key, entry(key));
     }
@@ -107,6 +107,19 @@ export function createServiceIndex({ bus, self, stats }: Context) {
       changed(key, service);
     },
 
+    stored: (key: ServiceKey): Stored | undefined => services.get(key)?.stored,
+
+    hasInstance(key: ServiceKey, isWanted: (instance: Instance) => boolean): boolean {
+      const service = services.get(key);
+      for (const { instances } of service?.publishers.values() ?? []) if (instances.some(isWanted)) return true;
+      for (const instance of service?.stored?.persistent.values() ?? []) if (isWanted(instance)) return true;
+      return false;
+    },
+
+    onChanged(listener: (service: ServiceKey) => void): void {
+      bus.on("ServiceChanged", ({ service }) => listener(service));
+    },
+
     get: (key: ServiceKey): Service | undefined => services.get(key),
 
     /** Every service that exists. */
@@ -114,7 +127,6 @@ export function createServiceIndex({ bus, self, stats }: Context) {
       for (const [key, service] of services) if (exists(service)) yield key;
     },
 
-    /** The sorted names of one group's services. */
     names(namespace: string, group: string): string[] {
       const prefix = serviceKey({ namespace, group, name: "" });
       const names: string[] = [];

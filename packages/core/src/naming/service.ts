@@ -36,7 +36,7 @@ export function tombstoneStamp(service: Service, address: Address, limit?: numbe
 export function isHidden(service: Service, client: Client, publication: Publication, instance: Instance): boolean {
   if (!service.tombstones) return false;
   const vouched = client.kind === "connection" && !publication.orphan;
-  return tombstoneStamp(service, instance, vouched ? client.owner.doubtedUpTo : undefined) > publication.stamp;
+  return tombstoneStamp(service, instance, vouched ? client.owner.outOfTouchUntilStamp : undefined) > publication.stamp;
 }
 
 /** The publication with the latest content, among several owners' copies of one heartbeat client. */

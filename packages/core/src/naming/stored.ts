@@ -17,6 +17,11 @@ export interface Stored {
   settings: { readonly protectThreshold?: number | undefined } | undefined;
 }
 
+export interface StoredView {
+  readonly persistent: ReadonlyMap<string, Instance>;
+  readonly overrides: ReadonlyMap<string, Override>;
+}
+
 export function isBlank({ persistent, overrides, settings }: Stored): boolean {
   return persistent.size === 0 && overrides.size === 0 && !settings;
 }

@@ -9,7 +9,7 @@ import type { EntryKind } from "./timeline.ts";
 
 export type Losses = ReturnType<typeof createLosses>;
 
-const FATES = { goodbye: "has shut down", refused: "has stopped", unknown: "is lost" };
+const DEPARTURE_TEXTS = { goodbye: "has shut down", refused: "has stopped", unknown: "is lost" };
 
 /** Writes into the timeline what befalls whole clients. A lost node cannot, so every node does it for that node's. */
 export function createLosses({ bus, self, timeline, vitals }: Context, index: ServiceIndex, owners: Owners) {
@@ -40,10 +40,14 @@ export function createLosses({ bus, self, timeline, vitals }: Context, index: Se
 
   function recordLost(owner: Owner): void {
     const hasRestarted = owners.newestOf(owner.member) !== owner;
-    recordOwner("orphaned", owner, `Its node ${owner.member} ${hasRestarted ? "has restarted" : FATES[owner.fate]}.`);
+    recordOwner(
+      "orphaned",
+      owner,
+      `Its node ${owner.member} ${hasRestarted ? "has restarted" : DEPARTURE_TEXTS[owner.departure]}.`,
+    );
   }
 
-  bus.on("OwnerDoubtChanged", ({ owner }) => {
+  bus.on("OwnerPresenceChanged", ({ owner }) => {
     if (owner === self) return;
     if (owner.lost) recordLost(owner);
     else recordOwner("changed", owner, `Its node ${owner.member} is back in touch.`);

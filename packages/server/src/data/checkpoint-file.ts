@@ -1,6 +1,6 @@
 // The checkpoint is a framed log. A frame holds one slice, in MessagePack.
 import { join } from "node:path";
-import { type CheckpointSlice, ENTRY_KINDS, FATES, type Node } from "@muster/core";
+import { type CheckpointSlice, DEPARTURES, ENTRY_KINDS, type NodeCheckpoint } from "@muster/core";
 import { appendToLog, type Frames, readLog, rewriteLog } from "@muster/store";
 import type { Logger } from "pino";
 import { z } from "zod";
@@ -13,14 +13,21 @@ const GROWTH_BYTES = 1024 * 1024;
 
 const numbers = { boot: StoredNumber, generation: StoredNumber, revision: StoredNumber, watermark: StoredNumber };
 const times = { pulse: StoredNumber, silentMs: StoredNumber, orphanedMs: StoredNumber };
-const Owner = z.object({
-  member: z.string(),
-  ...numbers,
-  ...times,
-  behind: z.boolean(),
-  expired: z.boolean(),
-  fate: z.enum(FATES),
-});
+const Owner = z
+  .object({
+    member: z.string(),
+    ...numbers,
+    ...times,
+    behind: z.boolean(),
+    expired: z.boolean(),
+    fate: z.enum(DEPARTURES),
+  })
+  .transform(({ pulse, behind, fate, ...same }) => ({
+    ...same,
+    heardStamp: pulse,
+    missesMember: behind,
+    departure: fate,
+  }));
 const Entry = z.object({
   stamp: StoredNumber,
   atMs: StoredNumber,
@@ -37,6 +44,16 @@ const Slice = z.object({
   // Entries that this version cannot read must not cost the records.
   timeline: z.array(Entry).catch([]),
 });
+
+/** The file has its own keys for three of an owner's fields. */
+function toStored({ records, owners, timeline }: CheckpointSlice) {
+  const stored = owners?.map(({ departure, heardStamp, missesMember, silentMs, orphanedMs, ...same }) => {
+    const { member, boot, generation, revision, watermark, ...flags } = same;
+    const head = { member, boot, generation, revision, watermark, fate: departure };
+    return { ...head, ...flags, pulse: heardStamp, behind: missesMember, silentMs, orphanedMs };
+  });
+  return { records, owners: stored, timeline };
+}
 
 const pathIn = (folder: string) => join(folder, "checkpoint");
 
@@ -55,14 +72,14 @@ export async function readCheckpoint(folder: string, log: Logger): Promise<Check
 }
 
 /** Gives a function that brings the file up to date. Calls must not overlap. */
-export function checkpointWriter(folder: string, checkpoint: Node["checkpoint"]): () => Promise<void> {
+export function checkpointWriter(folder: string, checkpoint: NodeCheckpoint): () => Promise<void> {
   let bytes = 0;
   let rewriteAtBytes = 0;
 
   function* changedSlices(): Frames {
     for (let done = false; !done; ) {
       const slice = checkpoint.nextSlice();
-      yield [pack(slice)];
+      yield [pack(toStored(slice))];
       done = slice.owners !== undefined;
     }
   }

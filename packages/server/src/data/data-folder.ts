@@ -62,7 +62,7 @@ export async function openDataFolder(folder: string, log: Logger) {
         file.machine = boot === undefined ? undefined : { boot, uptimeMs: Math.round(uptime() * 1000) };
       }
       file.generation = node?.self.generation ?? file.generation;
-      file.clockFloorMs = (node?.hybrid.nowMs() ?? startStampMs) + reserveMs;
+      file.clockFloorMs = (node?.hybridNowMs() ?? startStampMs) + reserveMs;
       await writeNodeFile(folder, file);
       failing = false;
     } catch (err) {

@@ -47,11 +47,11 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
       .of(service)
       .filter(seesIt)
       .map((one) => viewOf(naming, one, "polling"));
-    for (const one of [...node.push.subscribersOf(service)].filter(seesIt)) {
+    for (const one of node.push.subscribersOf(service).filter(seesIt)) {
       const { connection, acked, inFlight } = one;
       // What it acknowledged may be from before the instance came, with a list that has it still on the way.
-      const hasDropped = !stillOffers && acked && !offers(acked.hosts) && !(inFlight && offers(inFlight.list.hosts));
-      if (connection.link.polls) polling.push(viewOf(naming, one, "polling"));
+      const hasDropped = !stillOffers && acked && !offers(acked) && !(inFlight && offers(inFlight));
+      if (connection.channel.polls) polling.push(viewOf(naming, one, "polling"));
       else if (hasDropped) confirmed.push(connection.id);
       else if (waitingFor.length < SUBSCRIBERS_MAX) waitingFor.push(viewOf(naming, one, "behind"));
     }

@@ -25,11 +25,11 @@ function slowNode() {
   });
   const instances = [instance, { ...instance, ip: "127.0.0.3", metadata: '{"other":"host"}' }];
   for (let at = 0; at < SERVICES; at++) publish(node, `public##G@@s${at}`, instances);
-  for (const name of ["get", "list"]) {
+  for (const name of ["hasInstance", "stored", "list"]) {
     const look = node.index[name];
-    node.index[name] = (key) => {
+    node.index[name] = (...args) => {
       nowMs++;
-      return look(key);
+      return look(...args);
     };
   }
   const { explain } = createExplain({ node }, {}, noSubscribers);

@@ -46,12 +46,7 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
 
   /** Reads the records, since building every service's list would take far longer. */
   function holds(key: ServiceKey, address: Pick<Subject, "ip" | "port">): boolean {
-    const service = index.get(key);
-    for (const { instances } of service?.publishers.values() ?? []) {
-      for (const instance of instances) if (isAt(address, instance)) return true;
-    }
-    for (const instance of service?.stored?.persistent.values() ?? []) if (isAt(address, instance)) return true;
-    return false;
+    return index.hasInstance(key, (instance) => isAt(address, instance));
   }
 
   /** The services that the subject is now part of, and those that it may have been mistaken for. */

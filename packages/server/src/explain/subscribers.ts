@@ -1,4 +1,4 @@
-import { type ServiceKey, type Subscription, sameInstances } from "@muster/core";
+import { type ServiceKey, type SubscriptionView, sameInstances } from "@muster/core";
 import { SubscriberView } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { describe, type Subscriber } from "../naming/client-views.ts";
@@ -17,7 +17,7 @@ const RANKS = { behind: 0, polling: 1, current: 2 };
 const byState = ([, a]: [string, View], [, b]: [string, View]) =>
   RANKS[a.state] - RANKS[b.state] || (a.clientId < b.clientId ? -1 : 1);
 
-export function viewOf({ node }: Naming, one: Subscription | Subscriber, state: View["state"]): View {
+export function viewOf({ node }: Naming, one: SubscriptionView | Subscriber, state: View["state"]): View {
   const subscriber = "connection" in one ? describe(one.connection, one.clusters) : one;
   return { member: node.self.member, ...subscriber, state };
 }
@@ -26,17 +26,18 @@ export function viewOf({ node }: Naming, one: Subscription | Subscriber, state: 
 export function createSubscribers(naming: Naming, peers: PeerClient) {
   const { node, pollers } = naming;
 
-  function stateOf({ connection, service, clusters, acked }: Subscription): View["state"] {
-    if (connection.link.polls) return "polling";
+  function stateOf(service: ServiceKey, { connection, clusters, acked }: SubscriptionView): View["state"] {
+    if (connection.channel.polls) return "polling";
     const current = node.directory.selectIfKnown(service, { clusters, healthyOnly: false });
-    return acked && current && sameInstances(acked.hosts, current.hosts) ? "current" : "behind";
+    return acked && current && sameInstances(acked, current.hosts) ? "current" : "behind";
   }
 
   function local(services: ServiceKey[]): [ServiceKey, View][] {
     const rows: [ServiceKey, View][] = [];
     for (const service of services) {
       if (rows.length >= SUBSCRIBERS_MAX) break;
-      for (const one of node.push.subscribersOf(service)) rows.push([service, viewOf(naming, one, stateOf(one))]);
+      for (const one of node.push.subscribersOf(service))
+        rows.push([service, viewOf(naming, one, stateOf(service, one))]);
       for (const one of pollers.of(service)) rows.push([service, viewOf(naming, one, "polling")]);
     }
     return rows.sort(byState).slice(0, SUBSCRIBERS_MAX);

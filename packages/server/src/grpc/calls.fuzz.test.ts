@@ -3,7 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createNode } from "@muster/core";
+import { createTestNode } from "@muster/core/testing";
 import { decodePayload, encodePayload, readBody } from "@muster/protocol";
 import { createStore } from "@muster/store";
 import fc from "fast-check";
@@ -33,7 +33,7 @@ const store = createStore({
   async announce() {},
 });
 const identity = { member: "127.0.0.1:1", boot: 1, generation: 1 };
-const node = createNode({ identity, startStampMs: 1, clock, log, saveGeneration() {}, onServing() {} });
+const node = createTestNode({ identity, startStampMs: 1, clock, log, saveGeneration() {}, onServing() {} });
 const limits = { maxNesting: 32, maxMetadataLength: 1_000, maxInstancesPerClient: 100, maxCallsPerSecond: 1e6 };
 const auth = createAuth({ enabled: false }, store, clock, log);
 const config = createConfigService(store, log);
@@ -47,7 +47,8 @@ node.start();
 
 let writes = 0;
 config.events.on("ConfigChanged", () => writes++);
-for (const event of ["ServiceChanged", "ClientChanged", "ClientSubscribeService"]) node.bus.on(event, () => writes++);
+for (const event of ["ServiceChanged", "ClientChanged", "ClientSubscribeService"])
+  node.parts.bus.on(event, () => writes++);
 afterAll(async () => {
   clock.stop();
   await store.close();

@@ -30,7 +30,7 @@ export function namingFuzzyWatch({ node, services }: Naming) {
     }
     changed.clear();
   }
-  node.bus.on("ServiceChanged", ({ service }) => {
+  node.index.onChanged((service) => {
     if (watch.isIdle()) return;
     if (changed.size === 0) node.clock.after(0, judge);
     changed.add(service);

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { type ServerDuplexStream, status } from "@grpc/grpc-js";
-import type { Connection, Link, PushMessage } from "@muster/core";
+import type { ClientChannel, ClientDescription, Connection, PushMessage } from "@muster/core";
 import { encodePayload, type Payload } from "@muster/protocol";
 import type { Limits } from "../limits.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
@@ -29,7 +29,7 @@ export function pushFields(requestId: string, module: Module): string {
 }
 
 /** One SDK's TCP connection. No request names its connection, so every call on the socket belongs to it. */
-export class Session implements Link {
+export class Session implements ClientChannel {
   readonly id: string;
   readonly socket: Socket;
   readonly remoteIp: string;
@@ -70,6 +70,11 @@ export class Session implements Link {
 
   get graceMs(): number {
     return this.client.version.startsWith("Nacos-Python-Client") ? PYTHON_GRACE_MS : 0;
+  }
+
+  describe(): ClientDescription {
+    const { ip, version, labels } = this.client;
+    return { ip, port: this.socket.remotePort ?? 0, agent: version, app: labels.AppName };
   }
 
   inOrder<Result>(work: () => Promise<Result>): Promise<Result> {

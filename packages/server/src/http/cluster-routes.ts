@@ -3,7 +3,6 @@ import type { Node } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { FastifyInstance, HTTPMethods } from "fastify";
 import type { Logger } from "pino";
-import { stateOfPeer } from "../operator/links.ts";
 import { envelope, envelopedRoutes, RESULTS, ResultError } from "./envelope.ts";
 import { NO_LOG_LEVELS, notHere } from "./naming/operator-calls.ts";
 import { type Params, trimmedParams } from "./params.ts";
@@ -28,11 +27,11 @@ const NO_MEMBER_EDITS = notHere("members are set by --members, or by --members-f
 const NO_LOADER = notHere("Muster does not move SDK connections between nodes.");
 
 export function addClusterRoutes(app: FastifyInstance, { node, store, isServing, authEnabled, log }: Parts): void {
-  const { membership, owners, self } = node;
+  const { membership, self } = node;
 
-  function member(address: string, state: string, failAccessCnt: number) {
+  function member(address: string, state: string, failAccessCnt: number, generation: number | undefined) {
     const at = address.lastIndexOf(":");
-    const extendInfo = { version: NACOS_VERSION, generation: owners.newestOf(address)?.generation };
+    const extendInfo = { version: NACOS_VERSION, generation };
     return {
       ip: address.slice(0, at),
       port: Number(address.slice(at + 1)),
@@ -44,15 +43,15 @@ export function addClusterRoutes(app: FastifyInstance, { node, store, isServing,
     };
   }
 
-  const ownMember = () => member(self.member, "UP", 0);
+  const ownMember = () => member(self.member, "UP", 0, self.generation);
 
   function members({ keyword, address, state }: Params = {}) {
     if (state && !STATES.includes(state.toUpperCase())) {
       throw new ResultError(400, { code: 23000, message: "illegal state" }, `Illegal state: ${state}`);
     }
-    const others = [...membership.peers.values()].map((peer) =>
-      member(peer.id, NACOS_STATES[stateOfPeer(node, peer)], peer.failures),
-    );
+    const others = membership
+      .peers()
+      .map((peer) => member(peer.id, NACOS_STATES[peer.state], peer.failures, peer.generation));
     return [ownMember(), ...others]
       .filter(
         (one) => one.address.startsWith(keyword ?? address ?? "") && one.state === (state?.toUpperCase() ?? one.state),
@@ -63,7 +62,7 @@ export function addClusterRoutes(app: FastifyInstance, { node, store, isServing,
   const state = () => ({
     server: "muster",
     version: NACOS_VERSION,
-    startup_mode: membership.peers.size === 0 ? "standalone" : "cluster",
+    startup_mode: membership.peerIds().length === 0 ? "standalone" : "cluster",
     function_mode: "all",
     auth_enabled: String(authEnabled),
     login_page_enabled: "false",

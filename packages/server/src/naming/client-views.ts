@@ -1,12 +1,10 @@
 import { ApiError, type Connection, type Instance, type Node, type ServiceKey } from "@muster/core";
 import { SubscriberView } from "@muster/protocol/operator-api";
 import { z } from "zod";
-import { Session } from "../grpc/session.ts";
 import { asLabel } from "../parse.ts";
 import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
 import type { StoredNaming } from "./stored.ts";
-import type { UdpLink } from "./udp-push.ts";
 
 /** Per member. With the limit on labels, it keeps an answer under the peers' message limit. */
 const SUBSCRIBERS_MAX = 20_000;
@@ -22,12 +20,8 @@ export interface Published {
 
 const persistentId = ({ ip, port }: Instance) => `${ip}:${port}#false`;
 
-export function describe({ id, link }: Connection, clusters = ""): Subscriber {
-  const udp = link as UdpLink;
-  const [ip, port, agent, app] =
-    link instanceof Session
-      ? [link.client.ip, link.socket.remotePort ?? 0, link.client.version, link.client.labels.AppName]
-      : [udp.ip, udp.port, udp.agent, udp.app];
+export function describe({ id, channel }: Connection, clusters = ""): Subscriber {
+  const { ip, port, agent, app } = channel.describe();
   return {
     clientId: id,
     ip: asLabel(ip),
@@ -40,10 +34,10 @@ export function describe({ id, link }: Connection, clusters = ""): Subscriber {
 
 /** Who publishes and subscribes to what. Publishers are known on every node, subscribers only on their own. */
 export function createClientViews(node: Node, stored: StoredNaming, peers: PeerClient) {
-  const { owners, connections, index, push } = node;
+  const { records, connections, index, push } = node;
 
   function localSubscribers(service: ServiceKey): Subscriber[] {
-    const subscriptions = [...push.subscribersOf(service)].slice(0, SUBSCRIBERS_MAX);
+    const subscriptions = push.subscribersOf(service).slice(0, SUBSCRIBERS_MAX);
     return subscriptions.map(({ connection, clusters }) => describe(connection, clusters));
   }
 
@@ -56,12 +50,9 @@ export function createClientViews(node: Node, stored: StoredNaming, peers: PeerC
       ...value,
     }));
 
-  const recordsOf = (clientId: string) =>
-    [...owners.all()].flatMap((owner) => owner.clients.get(clientId) ?? []).filter(({ kind }) => kind !== "tombstone");
-
   function publishedBy(clientId: string): Published[] {
     // While a heartbeat client changes owners, both have it.
-    const publications = new Map(recordsOf(clientId).flatMap((client) => [...client.publications]));
+    const publications = new Map(records.of(clientId).flatMap((client) => [...client.publications]));
     const ephemeral = [...publications].flatMap(([service, { instances }]) =>
       instances.map((instance) => ({ clientId, service, instance })),
     );
@@ -79,22 +70,19 @@ export function createClientViews(node: Node, stored: StoredNaming, peers: PeerC
     },
 
     ids(): string[] {
-      const records = [...owners.all()].flatMap(({ clients }) =>
-        [...clients.values()].filter(({ kind }) => kind !== "tombstone"),
-      );
-      const ids = [...records, ...connections.all()].map(({ id }) => id);
+      const ids = [...records.all(), ...connections.all()].map(({ id }) => id);
       return [...new Set([...ids, ...persistent().map(({ clientId }) => clientId)])].sort();
     },
 
     /** Of a connection on another node, only its record is known. */
     summary(clientId: string) {
       const connection = connections.get(clientId);
-      const [record] = recordsOf(clientId);
+      const [record] = records.of(clientId);
       const [first] = publishedBy(clientId);
       if (!connection && !first) throw new ApiError("not_found", `clientId [ ${clientId} ] not exist`);
       const stamps = [...(record?.publications.values() ?? [])].map(({ stamp }) => stamp);
       const heardAtMs = connection && Date.now() - (node.clock.nowMs() - connection.heardAtMs);
-      const isGrpc = connection ? connection.link instanceof Session : record?.kind === "connection";
+      const isGrpc = connection ? !connection.channel.polls : record?.kind === "connection";
       const local = connection && describe(connection);
       return {
         clientId,
@@ -108,21 +96,21 @@ export function createClientViews(node: Node, stored: StoredNaming, peers: PeerC
     },
 
     subscribedBy(clientId: string): { service: ServiceKey; subscriber: Subscriber }[] {
-      const subscriptions = [...(connections.get(clientId)?.subscriptions.values() ?? [])];
-      return subscriptions.map(({ service, connection, clusters }) => ({
+      const connection = connections.get(clientId);
+      if (!connection) return [];
+      return [...connection.subscriptions].map(([service, { clusters }]) => ({
         service,
         subscriber: describe(connection, clusters),
       }));
     },
 
     publishersOf(service: ServiceKey): Published[] {
-      const { publishers = [], stored } = index.get(service) ?? {};
-      const ephemeral = [...publishers].flatMap(([{ id }, { instances }]) =>
-        instances.map((instance) => ({ clientId: id, service, instance })),
-      );
+      const ephemeral = records
+        .publishersOf(service)
+        .flatMap(({ clientId, instances }) => instances.map((instance) => ({ clientId, service, instance })));
       return [
         ...ephemeral,
-        ...[...(stored?.persistent.values() ?? [])].map((instance) => ({
+        ...[...(index.stored(service)?.persistent.values() ?? [])].map((instance) => ({
           clientId: persistentId(instance),
           service,
           instance,

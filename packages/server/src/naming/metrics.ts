@@ -2,29 +2,26 @@ import { freemem, loadavg, totalmem } from "node:os";
 import type { Node } from "@muster/core";
 
 /** The counts of Nacos's `/operator/metrics`. "Responsible" means owned by this node. */
-export function namingMetrics({ index, owners, connections, self }: Node) {
+export function namingMetrics({ index, records, connections }: Node) {
   const counts = { serviceCount: 0, instanceCount: 0, subscribeCount: 0, responsibleInstanceCount: 0 };
   const ids = { connection: new Set<string>(), heartbeat: new Set<string>() };
   const own = new Set<string>();
   const persistent = new Set<string>();
   for (const service of index.keys()) {
-    for (const address of index.get(service)?.stored?.persistent.keys() ?? []) persistent.add(address);
+    for (const address of index.stored(service)?.persistent.keys() ?? []) persistent.add(address);
     counts.serviceCount++;
     counts.instanceCount += index.list(service).length;
   }
-  for (const { id, link, subscriptions } of connections.all()) {
+  for (const { id, channel, subscriptions } of connections.all()) {
     counts.subscribeCount += subscriptions.size;
-    ids[link.polls ? "heartbeat" : "connection"].add(id);
+    ids[channel.polls ? "heartbeat" : "connection"].add(id);
     own.add(id);
   }
-  for (const owner of owners.all()) {
-    for (const { id, kind, publications } of owner.clients.values()) {
-      if (kind === "tombstone") continue;
-      ids[kind].add(id);
-      if (owner !== self) continue;
-      own.add(id);
-      for (const { instances } of publications.values()) counts.responsibleInstanceCount += instances.length;
-    }
+  for (const { id, kind, isOwn, instanceCount } of records.all()) {
+    ids[kind].add(id);
+    if (!isOwn) continue;
+    own.add(id);
+    counts.responsibleInstanceCount += instanceCount;
   }
   const { user, system } = process.cpuUsage();
   return {

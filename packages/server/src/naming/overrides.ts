@@ -116,7 +116,7 @@ export function createOverrides(
     /** After an explicit deregistration. It never fails: without the database it ends here now, and elsewhere later. */
     async end(service: ServiceKey, isEnded: (address: Address) => boolean): Promise<void> {
       const deletes: Promise<void>[] = [];
-      for (const key of index.get(service)?.stored?.overrides.keys() ?? []) {
+      for (const key of index.stored(service)?.overrides.keys() ?? []) {
         const document = overrides.get(`${service} ${key}`);
         if (!document || !isEnded(document.value.address)) continue;
         index.changeStored(service, (stored) => stored.overrides.delete(addressKey(document.value.address)));

@@ -34,7 +34,7 @@ export function createRegistry(
   overrides: Overrides,
   limits: Limits,
 ) {
-  const { clients, connections, index, timeline } = node;
+  const { records, connections, index, timeline } = node;
 
   function atOwner(call: HeartbeatCall): Promise<HeartbeatResult> {
     return new Promise((resolve, reject) => {
@@ -42,18 +42,10 @@ export function createRegistry(
     });
   }
 
-  const slotOf = ({ id }: Connection, service: ServiceKey) => clients.own(id, service)?.instances ?? [];
-
   /** Checks what a client is to hold for a service. */
   function checkSlot(clientId: string, service: ServiceKey, instances: Instance[]): void {
     for (const instance of instances) checkMetadata(instance, limits);
-    let count = instances.length;
-    // A heartbeat client's record may be on any node.
-    for (const owner of node.owners.all()) {
-      const client = owner.clients.get(clientId);
-      const others = (client?.instanceCount ?? 0) - (client?.publications.get(service)?.instances.length ?? 0);
-      count = Math.max(count, others + instances.length);
-    }
+    const count = records.instancesOutside(clientId, service) + instances.length;
     if (count <= limits.maxInstancesPerClient) return;
     const cause = `This client would have ${count} instances`;
     throw new ApiError("limit_exceeded", `${cause}; ${limitText(limits, "maxInstancesPerClient")}.`);
@@ -61,7 +53,7 @@ export function createRegistry(
 
   /** An address that is still listed belongs to another client, whose override is not this caller's to end. */
   function endOverrides(service: ServiceKey, isRemoved: (address: Address) => boolean): Promise<void> | undefined {
-    if (!index.get(service)?.stored?.overrides.size) return undefined;
+    if (!index.stored(service)?.overrides.size) return undefined;
     const remaining = new Set(index.list(service).map(addressKey));
     return overrides.end(service, (address) => isRemoved(address) && !remaining.has(addressKey(address)));
   }
@@ -106,7 +98,7 @@ export function createRegistry(
     batchRegisterOn(connection: Connection, service: ServiceKey, instances: Instance[]): Promise<void> | undefined {
       services.checkKind(service, true);
       checkSlot(connection.id, service, instances);
-      const before = slotOf(connection, service);
+      const before = connections.registered(connection, service);
       connections.register(connection, service, instances);
       return endOverrides(service, isAmong(before));
     },
@@ -123,7 +115,7 @@ export function createRegistry(
     },
 
     deregisterOn(connection: Connection, service: ServiceKey, address: Address): Promise<void> | undefined {
-      const before = slotOf(connection, service);
+      const before = connections.registered(connection, service);
       connections.deregister(connection, service, address);
       return endOverrides(service, isAmong([address, ...before]));
     },

@@ -16,7 +16,7 @@ const DELETABLE_WHEN_EMPTY_MS = 60_000;
 const label = (service: ServiceKey) => groupedName(serviceName(service));
 
 /** The operations on services and their settings. */
-export function createServices({ index, directory, bus, clock }: Node, stored: StoredNaming, limits: Limits) {
+export function createServices({ index, directory, records, clock }: Node, stored: StoredNaming, limits: Limits) {
   /** In the order of their last loss of an instance. */
   const shrunkAtMs = new Map<ServiceKey, number>();
 
@@ -28,12 +28,12 @@ export function createServices({ index, directory, bus, clock }: Node, stored: S
       shrunkAtMs.delete(oldest);
     }
   }
-  bus.on("ClientDeregisterService", ({ publication }) => shrunk(publication.service));
+  records.onWithdrawn(shrunk);
   stored.instances.onChange((_key, after, before) => after || (before && shrunk(before.value.service)));
 
   /** A service is wholly ephemeral or wholly persistent. One that does not exist is neither yet. */
   function isEphemeral(service: ServiceKey): boolean | undefined {
-    if (index.get(service)?.stored?.persistent.size) return false;
+    if (index.stored(service)?.persistent.size) return false;
     return stored.settingsOf(service)?.ephemeral ?? (index.exists(service) || undefined);
   }
 

@@ -1,7 +1,7 @@
 import { createSocket, type RemoteInfo, type Socket } from "node:dgram";
 import { isIP } from "node:net";
 import { gzipSync } from "node:zlib";
-import type { Connection, Link, Node, PushMessage, ServiceKey } from "@muster/core";
+import type { ClientChannel, ClientDescription, Connection, Node, PushMessage, ServiceKey } from "@muster/core";
 import type { Logger } from "pino";
 import { asLabel, detached } from "../parse.ts";
 import { serviceInfoJson } from "./service-json.ts";
@@ -40,22 +40,20 @@ function packetOf(message: PushMessage): Buffer {
 }
 
 /** A 1.x subscriber's way to be pushed to. */
-export class UdpLink implements Link {
+class UdpChannel implements ClientChannel {
   readonly polls = true;
   readonly graceMs = 0;
-  readonly ip: string;
-  readonly port: number;
-  readonly agent: string;
-  readonly app: string;
   readonly renewedAtMs = new Map<ServiceKey, number>();
+  readonly #description: ClientDescription;
   readonly #send: (packet: Buffer) => void;
 
   constructor(ip: string, { udpPort, agent, app }: Poll, send: (packet: Buffer) => void) {
-    this.ip = ip;
-    this.port = udpPort;
-    this.agent = asLabel(agent);
-    this.app = asLabel(app);
+    this.#description = { ip, port: udpPort, agent: asLabel(agent), app: asLabel(app) };
     this.#send = send;
+  }
+
+  describe(): ClientDescription {
+    return this.#description;
   }
 
   /** A list too long for one datagram is left to the client's next poll. */
@@ -71,7 +69,7 @@ export class UdpLink implements Link {
 /** Subscribes the clients that poll over HTTP and name a UDP port. Their pushes take the same path as all others. */
 export function createUdpPush({ connections, clock }: Node, host: string, policy: UdpPolicy, log: Logger) {
   /** By `ip:port`, then by cluster filter: one client may poll a service with several, and files each apart. */
-  const clients = new Map<string, Map<string, Connection>>();
+  const clients = new Map<string, Map<string, Connection<UdpChannel>>>();
   const sockets = new Map<number, Socket>();
   let subscriptions = 0;
 
@@ -95,11 +93,11 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
     return socket;
   }
 
-  function open(ip: string, poll: Poll, clusters: string): Connection {
+  function open(ip: string, poll: Poll, clusters: string): Connection<UdpChannel> {
     const { udpPort } = poll;
     const address = `${ip}:${udpPort}`;
-    const link = new UdpLink(ip, poll, (packet) => socketFor(isIP(ip)).send(packet, udpPort, ip, () => {}));
-    const connection = connections.open(`${address}#udp${clusters && `#${clusters}`}`, link);
+    const channel = new UdpChannel(ip, poll, (packet) => socketFor(isIP(ip)).send(packet, udpPort, ip, () => {}));
+    const connection = connections.open(`${address}#udp${clusters && `#${clusters}`}`, channel);
     clients.set(address, (clients.get(address) ?? new Map()).set(clusters, connection));
     return connection;
   }
@@ -107,7 +105,7 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
   function endOlderThan(ageMs: number): void {
     for (const [address, byClusters] of clients) {
       for (const [clusters, connection] of byClusters) {
-        const { renewedAtMs } = connection.link as UdpLink;
+        const { renewedAtMs } = connection.channel;
         for (const [service, atMs] of renewedAtMs) {
           if (clock.nowMs() - atMs < ageMs) continue;
           renewedAtMs.delete(service);
@@ -138,7 +136,7 @@ export function createUdpPush({ connections, clock }: Node, host: string, policy
       const isNew = !known?.subscriptions.has(service);
       if (!isIP(ip) || (isNew && subscriptions >= SUBSCRIPTIONS_MAX)) return false;
       const connection = known ?? open(ip, poll, clusters);
-      (connection.link as UdpLink).renewedAtMs.set(service, clock.nowMs());
+      connection.channel.renewedAtMs.set(service, clock.nowMs());
       if (!isNew) return true;
       subscriptions++;
       connections.subscribe(connection, service, clusters);

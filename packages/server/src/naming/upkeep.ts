@@ -16,7 +16,7 @@ export function startUpkeep(node: Node, { store, overrides, services }: StoredNa
     const earlier = unusedSinceMs;
     unusedSinceMs = new Map();
     // An instance may be missing here only because this node cannot hear its owner.
-    if (!store.isLoaded() || !vitals.informed || vitals.behind || !vitals.isCalm()) return;
+    if (!store.isLoaded() || !vitals.seesWholeCluster()) return;
     const due: (() => Promise<unknown>)[] = [];
 
     function consider<Value>(

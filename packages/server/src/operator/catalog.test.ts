@@ -21,7 +21,7 @@ test("after any changes, the mended lists and the counters equal a fresh look at
       for (let at = first; at < first + count; at++) {
         const service = `${namespace}##G@@s${at}`;
         if (size > 0) publish(node, service, instances);
-        else node.clients.withdraw("client", service);
+        else node.parts.clients.withdraw("client", service);
       }
       const { services } = await catalog(
         { namespace: "a", search, offset: 0, limit: 1000 },

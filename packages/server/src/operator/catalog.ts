@@ -55,7 +55,7 @@ function mended(keys: ServiceKey[], added: ServiceKey[], removed: ServiceKey[]):
 
 /** Pages of services for callers who poll. Only the first call sorts and searches; later ones mend what changed. */
 export function createCatalog(node: Node) {
-  const { index, directory, bus, clock } = node;
+  const { index, directory, clock } = node;
   let all: ServiceKey[] | undefined;
   /** The most recently used is last. */
   let views: View[] = [];
@@ -68,7 +68,7 @@ export function createCatalog(node: Node) {
     touched.clear();
   }
 
-  bus.on("ServiceChanged", ({ service }) => {
+  index.onChanged((service) => {
     if (all && touched.add(service).size > TOUCHED_MAX) forget();
   });
 

@@ -6,7 +6,7 @@ import type { Naming } from "../naming/naming.ts";
 import type { ServerOptions } from "../options.ts";
 import { createGathering } from "../peers/gather.ts";
 import type { PeerClient } from "../peers/peer-client.ts";
-import { linksOf, stateOfPeer } from "./links.ts";
+import { linksOf } from "./links.ts";
 import type { Sampler } from "./sampler.ts";
 
 export type ClusterViews = ReturnType<typeof createClusterViews>;
@@ -41,12 +41,12 @@ export function createClusterViews({ naming, store, peers, sampler, options, isS
     peerPort: options.peerPort,
     authEnabled: options.auth.enabled,
     switchedOff: Object.entries(naming.switches.values).flatMap(([name, on]) => (on ? [] : name)),
-    members: [self.member, ...membership.peers.keys()].sort(),
+    members: [self.member, ...membership.peerIds()].sort(),
     storeId: store.id(),
     storeProblem: store.outage() ?? (store.exists && !store.isLoaded() ? "It has not answered yet." : undefined),
     connections: stats.connections,
     connectionsMax: options.limits.maxConnections,
-    ownedClients: self.clients.size - stats.tombstones,
+    ownedClients: node.records.ownClientCount(),
     services: stats.services,
     instances: stats.instances,
     subscriptions: stats.subscriptions,
@@ -62,7 +62,7 @@ export function createClusterViews({ naming, store, peers, sampler, options, isS
   });
 
   async function view(): Promise<AnswerOf<"cluster">> {
-    const others = [...membership.peers.values()];
+    const others = membership.peers();
     const askedAtMs = Date.now();
     const { answers, unansweredMembers } = await gather({});
     // By the entry that was dialled, since a misconfigured node calls itself something else.
@@ -77,10 +77,13 @@ export function createClusterViews({ naming, store, peers, sampler, options, isS
       return { ...report, clockSkewMs: Math.max(0, ahead) + Math.min(0, behind) };
     }
 
+    // The answers may have taken seconds, and the states are those of now.
+    const states = new Map(membership.peers().map(({ id, state }) => [id, state]));
+    const stateOf = ({ id, state }: (typeof others)[number]) => states.get(id) ?? state;
     const ownState = isServing() ? "up" : vitals.leaving ? "down" : "starting";
     const members = [
       { id: self.member, state: ownState, report: reportOf(self.member) } as const,
-      ...others.map((peer) => ({ id: peer.id, state: stateOfPeer(node, peer), report: reportOf(peer.id) })),
+      ...others.map((peer) => ({ id: peer.id, state: stateOf(peer), report: reportOf(peer.id) })),
     ];
     return { self: self.member, members: members.sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true })) };
   }

@@ -1,13 +1,11 @@
 // What /metrics shows. No label comes from a client, so the number of series follows only the number of members.
 import { getHeapStatistics } from "node:v8";
-import type { Node } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { Listeners } from "../config/listeners.ts";
 import { FORMAL } from "../config/stored.ts";
 import type { Naming } from "../naming/naming.ts";
 import type { ClusterViews } from "./cluster-view.ts";
 import { createExposition } from "./exposition.ts";
-import { stateOfPeer } from "./links.ts";
 import type { Sampler } from "./sampler.ts";
 
 interface Sources {
@@ -20,10 +18,6 @@ interface Sources {
 }
 
 type Link = Sources["report"]["links"][number];
-
-function orphanedRecords({ owners }: Node): number {
-  return [...owners.all()].reduce((sum, { lost, expired, clients }) => sum + (lost && !expired ? clients.size : 0), 0);
-}
 
 export function readMetrics({ naming, store, sampler, configStats, report, isServing }: Sources) {
   const { node, switches } = naming;
@@ -44,7 +38,7 @@ export function readMetrics({ naming, store, sampler, configStats, report, isSer
   gauge("muster_connections", "gRPC connections and UDP subscribers.", report.connections);
   gauge("muster_connections_limit", "The value of --max-connections.", report.connectionsMax);
   gauge("muster_owned_clients", "Clients with registrations that this node owns.", report.ownedClients);
-  gauge("muster_orphaned_records", "Lost members' records that it still holds.", orphanedRecords(node));
+  gauge("muster_orphaned_records", "Lost members' records that it still holds.", node.records.orphanCount());
   gauge("muster_services", "Services in the whole cluster.", report.services);
   gauge("muster_instances", "Instances in the whole cluster.", report.instances);
   gauge("muster_subscriptions", "Subscriptions to services on this node.", report.subscriptions);
@@ -70,7 +64,7 @@ export function readMetrics({ naming, store, sampler, configStats, report, isSer
   gauge(
     "muster_peer_up",
     "1 while that member answers this node and takes clients.",
-    [...membership.peers.values()].map((peer) => [{ peer: peer.id }, stateOfPeer(node, peer) === "up"]),
+    membership.peers().map((peer) => [{ peer: peer.id }, peer.state === "up"]),
   );
   gauge(
     "muster_replication_lag_seconds",

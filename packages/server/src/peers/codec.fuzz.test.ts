@@ -3,7 +3,8 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { BUCKETS, createNode } from "@muster/core";
+import { BUCKETS } from "@muster/core";
+import { createTestNode } from "@muster/core/testing";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { damaged, fuzz, ODD_NAMES, reshaped } from "../../../../test-cluster/security/fuzz.ts";
@@ -11,10 +12,10 @@ import { Scheduler } from "../../../../test-cluster/simulator/scheduler.ts";
 import { checkpointWriter, readCheckpoint } from "../data/checkpoint-file.ts";
 import { serviceInfoJson } from "../naming/service-json.ts";
 import { decodeRequest, decodeResponse, encodeRequest, encodeResponse } from "./codec.ts";
-import { pack } from "./records.ts";
+import { pack, unpack } from "./records.ts";
 
 const SERVICE = "public##G@@orders";
-const sender = { member: "b:1", boot: 2, generation: 1, revision: 5, behind: false, clock: 1e6, state: "ready" };
+const sender = { member: "b:1", boot: 2, generation: 1, revision: 5, missesMember: false, clock: 1e6, state: "ready" };
 const instance = {
   ip: "127.0.0.2",
   port: 80,
@@ -30,12 +31,12 @@ const record = { id: "client", kind: "connection", revision: 5, publications: [p
 const owner = {
   ...sender,
   watermark: 5,
-  pulse: 1e6,
+  heardStamp: 1e6,
   silentMs: 0,
   orphanedMs: 0,
   expired: false,
   restored: false,
-  fate: "unknown",
+  departure: "unknown",
 };
 const batch = { kind: "batch", changed: [record], deleted: ["gone"], base: 0, complete: true };
 const forward = { kind: "forward", call: { kind: "register", service: SERVICE, instance } };
@@ -65,7 +66,7 @@ function newNode({ answers = [], slices = [] } = {}) {
     const answer = asked < 8 && answers[asked++ % answers.length];
     time.after(1, () => done(answer || "silent"));
   };
-  const node = createNode({
+  const node = createTestNode({
     identity: { member: "a:1", boot: 1, generation: 1 },
     startStampMs: 1e6,
     clock: { nowMs: () => time.nowMs, after: (delayMs, callback) => time.after(delayMs, callback) },
@@ -77,7 +78,7 @@ function newNode({ answers = [], slices = [] } = {}) {
   node.membership.setMembers(["a:1", "b:1"]);
   node.checkpoint.restore(slices);
   node.start();
-  const records = () => [...node.owners.all()].flatMap((one) => [...one.clients.values()]);
+  const records = () => [...node.parts.owners.all()].flatMap((one) => [...one.clients.values()]);
 
   /** Whatever it took in, it still runs, lists it as JSON, and can pass it on. */
   function expectSound(): void {
@@ -87,7 +88,7 @@ function newNode({ answers = [], slices = [] } = {}) {
       if (info) JSON.parse(serviceInfoJson(info, "bare"));
     }
     for (const body of [{ kind: "status" }, pull, { ...pull, boot: 2 }])
-      decodeResponse(encodeResponse(node.receive({ sender: { ...sender, clock: node.hybrid.nowMs() }, body })));
+      decodeResponse(encodeResponse(node.receive({ sender: { ...sender, clock: node.hybridNowMs() }, body })));
     expect(errors).toEqual([]);
   }
   return { node, records, expectSound };
@@ -143,7 +144,9 @@ const source = newNode();
 source.node.receive({ sender, body: batch });
 await checkpointWriter(folder, source.node.checkpoint)();
 const saved = await readFile(path);
-const [slice] = await readCheckpoint(folder, console);
+const [read] = await readCheckpoint(folder, console);
+/** The first frame's content, with the file's own keys. */
+const slice = unpack(saved.subarray(20));
 
 async function restore(bytes: Buffer) {
   await writeFile(path, bytes);
@@ -177,7 +180,7 @@ test.for(["boot", "generation", "revision", "watermark", "pulse", "silentMs", "o
 );
 
 fuzz("a damaged checkpoint gives what was saved, or nothing", damaged(saved), async (bytes) => {
-  expect([[], [slice]]).toContainEqual(await restore(bytes));
+  expect([[], [read]]).toContainEqual(await restore(bytes));
 });
 fuzz(
   "a checkpoint with bad content leaves the node sound",

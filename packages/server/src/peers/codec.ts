@@ -2,8 +2,8 @@
 import {
   BUCKETS,
   type Changes,
+  DEPARTURES,
   ERROR_CODES,
-  FATES,
   NODE_STATES,
   type OwnerStatus,
   type PeerRequest,
@@ -30,7 +30,9 @@ function checkNumbers(...values: number[]): void {
     throw new Error("A number is out of range.");
 }
 
-const encodeSender = (sender: Sender): distro.Sender => ({ ...sender, state: NODE_STATES.indexOf(sender.state) });
+function encodeSender({ member, boot, generation, revision, clock, missesMember, state }: Sender): distro.Sender {
+  return { member, boot, generation, revision, clock, behind: missesMember, state: NODE_STATES.indexOf(state) };
+}
 
 function decodeSender({ version, sender }: { version: number; sender: distro.Sender | undefined }): Sender {
   if (version !== PEER_PROTOCOL_VERSION) {
@@ -38,15 +40,25 @@ function decodeSender({ version, sender }: { version: number; sender: distro.Sen
   }
   const { member, boot, generation, revision, clock, behind, state } = present(sender, "sender");
   checkNumbers(boot, generation, revision, clock);
-  return { member, boot, generation, revision, clock, behind, state: present(NODE_STATES[state], "state") };
+  return {
+    member,
+    boot,
+    generation,
+    revision,
+    clock,
+    missesMember: behind,
+    state: present(NODE_STATES[state], "state"),
+  };
 }
 
-const encodeStatus = (status: OwnerStatus): distro.OwnerStatus => ({ ...status, fate: FATES.indexOf(status.fate) });
+function encodeStatus({ heardStamp, missesMember, departure, ...same }: OwnerStatus): distro.OwnerStatus {
+  return { ...same, pulse: heardStamp, behind: missesMember, fate: DEPARTURES.indexOf(departure) };
+}
 
-function decodeStatus(status: distro.OwnerStatus): OwnerStatus {
-  const { boot, generation, revision, watermark, pulse, silentMs, orphanedMs } = status;
+function decodeStatus({ pulse, behind, fate, ...same }: distro.OwnerStatus): OwnerStatus {
+  const { boot, generation, revision, watermark, silentMs, orphanedMs } = same;
   checkNumbers(boot, generation, revision, watermark, pulse, silentMs, orphanedMs);
-  return { ...status, fate: present(FATES[status.fate], "fate") };
+  return { ...same, heardStamp: pulse, missesMember: behind, departure: present(DEPARTURES[fate], "fate") };
 }
 
 function encodeChanges({ changed, deleted }: Changes): distro.DistroData[] {

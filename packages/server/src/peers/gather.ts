@@ -22,7 +22,7 @@ export function createGathering<Question, Answer>(node: Node, peers: PeerClient,
   const peerRoutes: PeerRoutes = { [path]: (body) => encode(local(topic.question.parse(decode(body)))) };
 
   async function gather(question: Question): Promise<{ answers: Answer[]; unansweredMembers: string[] }> {
-    const members = [...node.membership.peers.keys()];
+    const members = node.membership.peerIds();
     const read = (body: Buffer) => topic.answer.parse(decode(body));
     const ask = (member: string) => peers.call(member, path, encode(question), TIMEOUT_MS, read).catch(() => undefined);
     const theirs = await Promise.all(members.map(ask));

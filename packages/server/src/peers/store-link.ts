@@ -41,7 +41,7 @@ export function createAnnouncer(node: Node, peers: PeerClient, clock: Clock, log
       unreachable.delete(member);
     } catch (error) {
       // A refusal costs no time, and the peer may be back for the next write.
-      if (isRefusal(error) || !node.membership.peers.has(member)) unreachable.delete(member);
+      if (isRefusal(error) || !node.membership.isPeer(member)) unreachable.delete(member);
       else unreachable.add(member);
     }
     trace(log, "notify", { member, version: task.seq, applied });
@@ -57,7 +57,7 @@ export function createAnnouncer(node: Node, peers: PeerClient, clock: Clock, log
   });
 
   return (seq: number): Promise<void> => {
-    const answers = [...node.membership.peers.keys()].map(
+    const answers = node.membership.peerIds().map(
       (member) =>
         new Promise<void>((resolve) => {
           tasks.add(member, { seq, tries: 0, waiting: [resolve] });

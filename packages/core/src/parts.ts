@@ -1,0 +1,137 @@
+import { createHybridClock } from "./clock.ts";
+import { createCheckpoint } from "./cluster/checkpoint.ts";
+import { createMembership, type Peer } from "./cluster/membership.ts";
+import { newOwner, type Owner } from "./cluster/owner.ts";
+import { createOwners } from "./cluster/owners.ts";
+import { createStartup } from "./cluster/startup.ts";
+import { Vitals } from "./cluster/vitals.ts";
+import type { Context } from "./context.ts";
+import { createExchange } from "./distro/exchange.ts";
+import { createForwarding } from "./distro/forwarding.ts";
+import { createLanes } from "./distro/lanes.ts";
+import type { PeerRequest, PeerResponse, ResponseBody } from "./distro/messages.ts";
+import { createPulls } from "./distro/pulls.ts";
+import { createReplica } from "./distro/replica.ts";
+import { createStatuses } from "./distro/statuses.ts";
+import { createEventBus } from "./event-bus.ts";
+import type { Events } from "./events.ts";
+import { TICK_MS } from "./limits.ts";
+import { createClients } from "./naming/clients.ts";
+import { createConnections } from "./naming/connections.ts";
+import { createDirectory } from "./naming/directory.ts";
+import { createHeartbeats } from "./naming/heartbeats.ts";
+import { createPush } from "./naming/push.ts";
+import { createServiceIndex } from "./naming/service-index.ts";
+import { createTombstones } from "./naming/tombstones.ts";
+import type { NodeOptions } from "./node.ts";
+import { Stats } from "./stats.ts";
+import { createLosses } from "./timeline/losses.ts";
+import { createTimeline } from "./timeline/timeline.ts";
+
+export type NodeParts = ReturnType<typeof assembleParts>;
+
+/** Wires up the parts of one node, and gives them their tick and their peers' requests. */
+export function assembleParts(options: NodeOptions) {
+  const { clock, log, transport, saveGeneration } = options;
+  const self = newOwner(options.identity);
+  const bus = createEventBus<Events>(log);
+  const hybrid = createHybridClock(clock, options.startStampMs);
+  const vitals = new Vitals(clock, log);
+  const timeline = createTimeline(hybrid, options.wallClockMs ?? hybrid.nowMs);
+  const context: Context = { clock, hybrid, log, bus, self, vitals, stats: new Stats(), timeline };
+  let requestIds = 0;
+  const nextRequestId = () => String(++requestIds);
+
+  const peers = new Map<string, Peer>();
+  const clients = createClients(context);
+  const owners = createOwners(context, clients, (member) => member === self.member || peers.has(member));
+  const membership = createMembership(context, peers, owners);
+  const checkpoint = createCheckpoint(context, clients, owners);
+
+  const index = createServiceIndex(context);
+  const directory = createDirectory(context, index);
+  const push = createPush(context, directory, nextRequestId);
+  const tombstones = createTombstones(context, clients, index);
+  const losses = createLosses(context, index, owners);
+  const connections = createConnections(context, {
+    clients,
+    index,
+    directory,
+    tombstones,
+    push,
+    losses,
+    nextRequestId,
+  });
+  const heartbeats = createHeartbeats(context, { clients, index, tombstones, owners, membership });
+
+  const exchange = createExchange(context, { transport, owners, membership, saveGeneration });
+  const replica = createReplica(context, clients, owners);
+  const lanes = createLanes(context, membership, exchange);
+  const pulls = createPulls(context, { owners, membership, exchange, replica });
+  const forwarding = createForwarding(context, { membership, exchange, replica, heartbeats });
+  const startup = createStartup(context, owners, membership, () => statuses.announce(options.onServing));
+  const statuses = createStatuses(context, { owners, membership, exchange, pulls, startup });
+
+  function handle(from: Owner, { sender, body }: PeerRequest): ResponseBody {
+    switch (body.kind) {
+      case "status":
+        return { kind: "status", owners: owners.statuses() };
+      case "batch":
+        replica.applyBatch(from, body, sender.revision);
+        return { kind: "batch" };
+      case "pull":
+        return pulls.answer(body);
+      case "forward":
+        // It would own the client only until it exits, so the sender had better take it.
+        if (vitals.leaving) return { kind: "rejected", reason: "", generation: 0 };
+        return forwarding.answer(body.call, sender.member);
+      default:
+        return body satisfies never;
+    }
+  }
+
+  function tick(): void {
+    if (vitals.state === "stopped") return;
+    clock.after(TICK_MS, tick);
+    // Right after a pause every peer looks silent, until their messages have been read.
+    if (vitals.holdCallsMs() === 0) {
+      owners.observe();
+      vitals.update(membership.assess());
+    }
+    owners.expire();
+    startup.check();
+    for (const part of [statuses, lanes, connections, heartbeats, tombstones, directory, push]) part.tick();
+  }
+
+  return {
+    ...context,
+    clients,
+    owners,
+    membership,
+    checkpoint,
+    index,
+    directory,
+    push,
+    connections,
+    nextRequestId,
+    lanes,
+    forwarding,
+    receive: (request: PeerRequest): PeerResponse => exchange.answer(request, handle),
+
+    start(): void {
+      statuses.start();
+      tick();
+    },
+
+    leave(done: () => void): void {
+      vitals.enter("leaving");
+      connections.flagAllAsOrphans();
+      statuses.announce(done);
+    },
+
+    stop(done: () => void): void {
+      vitals.enter("stopped");
+      statuses.announce(done);
+    },
+  };
+}
