@@ -127,6 +127,8 @@ export interface NodeIndex {
   exists(service: ServiceKey): boolean;
   /** Every service that exists. Copy it before awaiting anything. */
   keys(): Iterable<ServiceKey>;
+  /** The sorted names of one group's services. It takes a pass over all services. */
+  names(namespace: string, group: string): string[];
   /** Tests each instance as it was registered or stored, hidden ones too. It builds no list, so it suits a search. */
   hasInstance(service: ServiceKey, isWanted: (instance: Instance) => boolean): boolean;
   stored(service: ServiceKey): StoredView | undefined;
@@ -167,8 +169,21 @@ export interface NodeConnections {
   all(): Iterable<Connection>;
   /** Call it for every request, or the client is probed. */
   heard(connection: Connection): void;
-  /** Call it for every answer to a push or a probe. An unknown id does no harm. */
+  /** Call it for every answer to a push, a probe or a `request`. An unknown id does no harm. */
   acked(connection: Connection, requestId: string, succeeded: boolean): void;
+  /**
+   * Awaits the ack of a request of the caller's own, such as a config change notice. `send` must write it with the
+   * given id, and may leave it unwritten if the client has too much unread. `done` runs exactly once: with true if
+   * the client acks it as a success within `timeoutMs`, and with false on any other ack, at the timeout, or when the
+   * connection ends. If that has ended already, `done` runs before this returns and nothing is sent.
+   * The node neither repeats the request nor closes a connection for ignoring it: the caller decides that.
+   */
+  request(
+    connection: Connection,
+    timeoutMs: number,
+    send: (requestId: string) => void,
+    done: (succeeded: boolean) => void,
+  ): void;
   /** Call it only if the client ended the connection: its instances may leave at once. */
   closedByClient(connection: Connection): void;
   /** Closes a connection whose client may be well, so that its instances stay listed while it reconnects. */

@@ -44,8 +44,10 @@ export interface OpenConnection<Channel extends ClientChannel = ClientChannel> e
   /** A tombstone covers one of its instances, which is restamped once it answers a probe. */
   underTombstone: boolean;
   readonly subscriptions: Map<ServiceKey, Subscription>;
-  /** The subscriptions whose push awaits its ack, by request id. */
-  readonly unacked: Map<string, Subscription>;
+  /** What awaits an ack, by request id: a subscription's push, or the way to settle a request of the server's own. */
+  readonly unacked: Map<string, Subscription | ((succeeded: boolean) => void)>;
+  /** How many of those are pushes. Only they can stall a connection. */
+  pushesInFlight: number;
   /** Since when it has been sent pushes and has acked none. */
   stalledSinceMs: number | undefined;
 }

@@ -59,7 +59,11 @@ export function createConnections(context: Context, parts: Parts) {
     for (const subscription of connection.subscriptions.values())
       bus.emit("ClientUnsubscribeService", { subscription });
     connection.subscriptions.clear();
-    if (!self.clients.has(connection.id)) return;
+    if (self.clients.has(connection.id)) endRecord(connection, clientDied, reason);
+    for (const awaited of connection.unacked.values()) if (typeof awaited === "function") awaited(false);
+  }
+
+  function endRecord(connection: OpenConnection, clientDied: boolean, reason: string): void {
     // A client also closes its connection to leave a node that is paused, cut off or shutting down.
     if (clientDied && vitals.trustsCloses()) {
       losses.recordClient("connection-lost", self.clients.get(connection.id), reason);
@@ -122,6 +126,15 @@ export function createConnections(context: Context, parts: Parts) {
     return requestId;
   }
 
+  function probeAnswered(connection: OpenConnection): void {
+    connection.probe = undefined;
+    if (!connection.underTombstone) return;
+    connection.underTombstone = false;
+    for (const held of publicationsOf(connection.id).filter((one) => one.orphan || isUnderTombstone(one))) {
+      clients.publish(connection.id, "connection", { ...held, stamp: hybrid.stamp(), orphan: vitals.leaving });
+    }
+  }
+
   function checkLiveness(connection: OpenConnection): void {
     const { probe, heardAtMs, stalledSinceMs } = connection;
     if (probe && vitals.awakeSinceMs(probe.sentAtMs) >= PROBE_TIMEOUT_MS) {
@@ -148,6 +161,7 @@ export function createConnections(context: Context, parts: Parts) {
         underTombstone: false,
         subscriptions: new Map(),
         unacked: new Map(),
+        pushesInFlight: 0,
         stalledSinceMs: undefined,
       };
       stats.connections = open.set(id, connection).size;
@@ -161,14 +175,33 @@ export function createConnections(context: Context, parts: Parts) {
     acked(connection: OpenConnection, requestId: string, succeeded: boolean): void {
       if (!open.has(connection.id)) return;
       connection.heardAtMs = clock.nowMs();
-      push.acked(connection, requestId, succeeded);
-      if (requestId !== connection.probe?.requestId) return;
-      connection.probe = undefined;
-      if (!connection.underTombstone) return;
-      connection.underTombstone = false;
-      for (const held of publicationsOf(connection.id).filter((one) => one.orphan || isUnderTombstone(one))) {
-        clients.publish(connection.id, "connection", { ...held, stamp: hybrid.stamp(), orphan: vitals.leaving });
+      const awaited = connection.unacked.get(requestId);
+      if (typeof awaited === "function") awaited(succeeded);
+      else if (awaited) push.settle(awaited, requestId, succeeded);
+      else if (requestId === connection.probe?.requestId) probeAnswered(connection);
+      // Any ack, even a late one, shows that the client still reads its stream.
+      connection.stalledSinceMs = connection.pushesInFlight > 0 ? clock.nowMs() : undefined;
+    },
+
+    request(
+      connection: OpenConnection,
+      timeoutMs: number,
+      send: (requestId: string) => void,
+      done: (succeeded: boolean) => void,
+    ): void {
+      if (open.get(connection.id) !== connection) {
+        done(false);
+        return;
       }
+      const requestId = nextRequestId();
+      const settle = (succeeded: boolean) => {
+        cancelTimeout();
+        connection.unacked.delete(requestId);
+        done(succeeded);
+      };
+      const cancelTimeout = clock.after(timeoutMs, () => settle(false));
+      connection.unacked.set(requestId, settle);
+      send(requestId);
     },
 
     closedByClient: (connection: OpenConnection): void =>
@@ -216,7 +249,7 @@ export function createConnections(context: Context, parts: Parts) {
     tick(): void {
       probeThoseUnderTombstones();
       for (const connection of open.values()) {
-        if (connection.unacked.size > 0) push.retryOverdue(connection);
+        if (connection.pushesInFlight > 0) push.retryOverdue(connection);
         if (!connection.channel.polls) checkLiveness(connection);
       }
       for (const [id, { sinceMs, graceMs }] of orphans) {

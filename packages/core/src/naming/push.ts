@@ -25,6 +25,10 @@ function mergeTasks(earlier: PushDelayTask, later: PushDelayTask): PushDelayTask
   return earlier;
 }
 
+function stopAwaiting(connection: OpenConnection, requestId: string): void {
+  if (connection.unacked.delete(requestId)) connection.pushesInFlight--;
+}
+
 /** Keeps the subscriber index, and brings each subscriber its service's current list. */
 export function createPush(context: Context, directory: Directory, nextRequestId: () => string) {
   const { clock, hybrid, log, bus, stats } = context;
@@ -82,6 +86,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
       }
       subscription.inFlight = { requestId: message.requestId, sentAtMs, list: message };
       connection.unacked.set(message.requestId, subscription);
+      connection.pushesInFlight++;
       connection.stalledSinceMs ??= sentAtMs;
       connection.channel.push(message);
       stats.pushes++;
@@ -113,7 +118,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
   function settle(subscription: Subscription, requestId: string, delivered: boolean): void {
     if (delivered) stats.pushAck.observe(clock.nowMs() - (subscription.inFlight?.sentAtMs ?? 0));
     else stats.pushFailures++;
-    subscription.connection.unacked.delete(requestId);
+    stopAwaiting(subscription.connection, requestId);
     subscription.acked = delivered ? subscription.inFlight?.list : undefined;
     subscription.inFlight = undefined;
     const givenUp = subscription.connection.channel.polls && subscription.failures >= POLLER_RESENDS_MAX;
@@ -134,8 +139,8 @@ export function createPush(context: Context, directory: Directory, nextRequestId
   bus.on("ClientUnsubscribeService", ({ subscription }) => {
     const { service, connection, inFlight } = subscription;
     subscription.cancelTimer?.();
-    if (inFlight) connection.unacked.delete(inFlight.requestId);
-    if (connection.unacked.size === 0) connection.stalledSinceMs = undefined;
+    if (inFlight) stopAwaiting(connection, inFlight.requestId);
+    if (connection.pushesInFlight === 0) connection.stalledSinceMs = undefined;
     if (subscribers.get(service)?.delete(subscription)) stats.subscriptions--;
     if (subscribers.get(service)?.size === 0) subscribers.delete(service);
   });
@@ -162,12 +167,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
       enabled = on;
     },
 
-    acked(connection: OpenConnection, requestId: string, succeeded: boolean): void {
-      const subscription = connection.unacked.get(requestId);
-      if (subscription) settle(subscription, requestId, succeeded);
-      // Any ack, even a late one, shows that the client still reads its stream.
-      connection.stalledSinceMs = connection.unacked.size > 0 ? clock.nowMs() : undefined;
-    },
+    settle,
 
     /** A jump of the clock shows that some node ran ahead, and subscribers that came from it have ignored our lists. */
     tick(): void {
@@ -178,6 +178,7 @@ export function createPush(context: Context, directory: Directory, nextRequestId
 
     retryOverdue(connection: OpenConnection): void {
       for (const [requestId, subscription] of connection.unacked) {
+        if (typeof subscription === "function") continue;
         const waitedMs = clock.nowMs() - (subscription.inFlight?.sentAtMs ?? 0);
         if (waitedMs >= PUSH_ACK_TIMEOUT_MS) settle(subscription, requestId, false);
       }
