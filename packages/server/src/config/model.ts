@@ -62,7 +62,7 @@ export interface Config extends ConfigKey, Details {
 /** An omitted `appName` or `tags` is kept. Any other omitted detail is reset: `type` to "text", the rest to "". */
 export type Draft = ConfigKey & { content: string } & { [Name in keyof Details]?: Details[Name] | undefined };
 
-export type Publication = Draft & {
+export type ConfigWrite = Draft & {
   /** If not empty, only the beta release is written. */
   betaIps?: string[] | undefined;
   /** Otherwise, if set, only this tag's release. */

@@ -3,7 +3,7 @@
 import { ApiError } from "@muster/core";
 import { configNames, ListenContext, names, type PublishOptions, type WireConfigKey } from "@muster/protocol";
 import { type Access, ofConfig } from "../access/access.ts";
-import type { ConfigKey, Publication, Variant } from "./model.ts";
+import type { ConfigKey, ConfigWrite, Variant } from "./model.ts";
 import type { ConfigService } from "./service.ts";
 
 export function keyOf({ tenant, group, dataId }: WireConfigKey): ConfigKey {
@@ -17,7 +17,7 @@ export function allowedKey(wire: WireConfigKey, access: Access): ConfigKey {
   return key;
 }
 
-export function publicationOf(key: ConfigKey, content: string, options: PublishOptions, casMd5?: string): Publication {
+export function configWriteOf(key: ConfigKey, content: string, options: PublishOptions, casMd5?: string): ConfigWrite {
   const { src_user: _, config_tags: tags, desc: description, ...rest } = options;
   return { ...key, ...rest, content, casMd5, description, tags: tags.length > 0 ? tags : undefined };
 }

@@ -8,13 +8,13 @@ import type {
   Config,
   ConfigEvents,
   ConfigKey,
+  ConfigWrite,
   Draft,
   HistoryEntry,
   HistorySummary,
   Namespace,
   Page,
   Paging,
-  Publication,
   Reader,
   Search,
   Variant,
@@ -49,7 +49,7 @@ export interface ConfigService {
   keys(namespace: string): ConfigKey[];
 
   /** Throws `conflict` if `casMd5` or `createOnly` does not hold, and `limit_exceeded` for one gray release too many. */
-  publish(publication: Publication, actor: Actor): Promise<void>;
+  publish(write: ConfigWrite, actor: Actor): Promise<void>;
   /** Formal versions, in one transaction. */
   publishAll(drafts: Draft[], policy: ClashPolicy, actor: Actor): Promise<BatchResult>;
   /** Deletes the formal version, or stops a gray release. Tells whether there was one. */

@@ -5,11 +5,11 @@ import {
   type Actor,
   type BatchResult,
   type ConfigKey,
+  type ConfigWrite,
   type Details,
   type Draft,
   GRAY_RELEASES_MAX,
   keyText,
-  type Publication,
   type Variant,
 } from "./model.ts";
 import type { ConfigService } from "./service.ts";
@@ -53,16 +53,16 @@ function noteOf(key: ConfigKey, operation: StoredNote["operation"], actor: Actor
   return { subject: keyText(key), atMs: Date.now(), json, content: entry.content };
 }
 
-async function put(tx: Transaction, publication: Publication, variant: Variant, actor: Actor): Promise<void> {
-  const place = locate(publication, variant);
+async function put(tx: Transaction, write: ConfigWrite, variant: Variant, actor: Actor): Promise<void> {
+  const place = locate(write, variant);
   const before = await tx.get(...place);
-  if (before && publication.createOnly) throw new ApiError("conflict", `${nameOf(publication)} already exists.`);
-  if (before && publication.casMd5 && publication.casMd5 !== before.md5) {
-    const cause = `${nameOf(publication)} has changed since you read it.`;
+  if (before && write.createOnly) throw new ApiError("conflict", `${nameOf(write)} already exists.`);
+  if (before && write.casMd5 && write.casMd5 !== before.md5) {
+    const cause = `${nameOf(write)} has changed since you read it.`;
     throw new ApiError("conflict", `Cas publish fail, server md5 may have changed. ${cause}`);
   }
-  if (!before && variant && (await tx.countUnder(GRAY, keyText(publication))) >= GRAY_RELEASES_MAX) {
-    const cause = `${nameOf(publication)} already has ${GRAY_RELEASES_MAX} gray releases, which is the limit.`;
+  if (!before && variant && (await tx.countUnder(GRAY, keyText(write))) >= GRAY_RELEASES_MAX) {
+    const cause = `${nameOf(write)} already has ${GRAY_RELEASES_MAX} gray releases, which is the limit.`;
     throw new ApiError("limit_exceeded", `${cause} Stop one first.`);
   }
 
@@ -70,15 +70,15 @@ async function put(tx: Transaction, publication: Publication, variant: Variant, 
   const old = before && fieldsOf(before);
   const json = JSON.stringify({
     id: old?.id ?? tx.nextVersion(),
-    details: detailsOf(publication, old?.details),
-    betaIps: variant === "beta" ? publication.betaIps : undefined,
+    details: detailsOf(write, old?.details),
+    betaIps: variant === "beta" ? write.betaIps : undefined,
     createdAtMs: old?.createdAtMs ?? nowMs,
     createdBy: old?.createdBy ?? actor,
     modifiedAtMs: nowMs,
     modifiedBy: actor,
   } satisfies StoredConfig);
-  const after = tx.put(...place, json, Buffer.from(publication.content));
-  tx.note(noteOf(publication, before ? "update" : "insert", actor, before ?? after));
+  const after = tx.put(...place, json, Buffer.from(write.content));
+  tx.note(noteOf(write, before ? "update" : "insert", actor, before ?? after));
 }
 
 async function remove(tx: Transaction, key: ConfigKey, variant: Variant, actor: Actor): Promise<Entry | undefined> {
@@ -92,11 +92,11 @@ async function remove(tx: Transaction, key: ConfigKey, variant: Variant, actor: 
 /** The operations that change configs. Each is one transaction, and decides on what the database holds. */
 export function configWrites(store: Store): Writes {
   return {
-    async publish(publication, actor) {
-      checkContent(publication);
-      const { betaIps, tag } = publication;
+    async publish(write, actor) {
+      checkContent(write);
+      const { betaIps, tag } = write;
       const variant = betaIps?.length ? "beta" : tag ? (`tag_${tag}` as const) : "";
-      await store.write((tx) => put(tx, publication, variant, actor));
+      await store.write((tx) => put(tx, write, variant, actor));
     },
 
     async publishAll(drafts, policy, actor) {
@@ -145,8 +145,8 @@ export function configWrites(store: Store): Writes {
       if (row?.subject !== keyText(key))
         throw new ApiError("not_found", `${nameOf(key)} has no history entry ${historyId}.`);
       const { details, betaIps, variant } = toSummary(row);
-      const publication = { ...keyOf(key), ...details, betaIps, casMd5, content: row.content.toString() };
-      await store.write((tx) => put(tx, publication, variant, actor));
+      const write = { ...keyOf(key), ...details, betaIps, casMd5, content: row.content.toString() };
+      await store.write((tx) => put(tx, write, variant, actor));
     },
   };
 }

@@ -9,7 +9,7 @@ import {
 } from "@muster/protocol";
 import type { Listen, Listener, Listeners } from "../config/listeners.ts";
 import type { Config, Reader } from "../config/model.ts";
-import { allowedKey, publicationOf, readListenContexts, variantToRemove } from "../config/requests.ts";
+import { allowedKey, configWriteOf, readListenContexts, variantToRemove } from "../config/requests.ts";
 import type { ConfigService } from "../config/service.ts";
 import { compiledParser, parse } from "../parse.ts";
 import { pushUntilAcked } from "./acked-push.ts";
@@ -108,7 +108,7 @@ export function configHandlers(node: Node, config: ConfigService, listeners: Lis
       async handle({ body, session, access }) {
         const { content, casMd5, additionMap, ...wire } = parse(ConfigPublishRequest, body);
         const actor = { user: access.caller.name || (additionMap.src_user ?? ""), ip: session.remoteIp };
-        await config.publish(publicationOf(allowedKey(wire, access), content, additionMap, casMd5), actor);
+        await config.publish(configWriteOf(allowedKey(wire, access), content, additionMap, casMd5), actor);
         return "";
       },
     },

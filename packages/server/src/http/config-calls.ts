@@ -9,11 +9,11 @@ import {
   type Asked,
   readActor,
   readConfigsById,
+  readConfigWrite,
   readHistoryPaging,
   readKey,
   readNamespace,
   readParam,
-  readPublication,
   readReader,
   readScope,
   readSearch,
@@ -56,7 +56,7 @@ export function createConfigCalls(config: ConfigService, takeCensus: TakeCensus)
     read: (ask: Asked) => config.read(readKey(ask), readReader(ask)),
 
     async publish(ask: Asked): Promise<true> {
-      await config.publish(readPublication(ask), readActor(ask));
+      await config.publish(readConfigWrite(ask), readActor(ask));
       return true;
     },
 

@@ -5,8 +5,8 @@ import { names, PublishOptions, configNames as rules } from "@muster/protocol";
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { ofConfig } from "../access/access.ts";
-import type { Actor, Config, ConfigKey, Paging, Publication, Reader, Search } from "../config/model.ts";
-import { allowedKey, publicationOf } from "../config/requests.ts";
+import type { Actor, Config, ConfigKey, ConfigWrite, Paging, Reader, Search } from "../config/model.ts";
+import { allowedKey, configWriteOf } from "../config/requests.ts";
 import type { ConfigService } from "../config/service.ts";
 import { parse } from "../parse.ts";
 import { addressOf, header, type Params, paramsAreUtf8, rawParams, wholeNumber } from "./params.ts";
@@ -95,7 +95,7 @@ export const readReader = (ask: Asked): Reader => ({ ...readerOf(ask.request), t
 
 const Publish = PublishOptions.extend({ content: rules.content, casMd5: rules.md5 });
 
-export function readPublication(ask: Asked): Publication {
+export function readConfigWrite(ask: Asked): ConfigWrite {
   const { request, params } = ask;
   const key = readKey(ask);
   // Nacos takes these two only as headers. Ignored as parameters, they would release a beta to all or skip the check.
@@ -108,12 +108,12 @@ export function readPublication(ask: Asked): Publication {
   if (content.includes("\ufffd") && !paramsAreUtf8(request)) {
     throw new ApiError("invalid_argument", "Param 'content' is illegal, it is not UTF-8. Save it as UTF-8 first.");
   }
-  const publication = publicationOf(key, content, options, casMd5);
+  const write = configWriteOf(key, content, options, casMd5);
   // Left out, these two stay as they were. Older SDKs send them empty when unset, so only on v3 does that clear them.
   const isSent = (...spellings: string[]) => ask.dialect === V3 && spellings.some((name) => name in params);
-  if (isSent("appName")) publication.appName ??= "";
-  if (isSent("configTags", "config_tags")) publication.tags ??= [];
-  return publication;
+  if (isSent("appName")) write.appName ??= "";
+  if (isSent("configTags", "config_tags")) write.tags ??= [];
+  return write;
 }
 
 const filter = z.string().max(1024, "must be at most 1024 characters long").optional();
