@@ -11,6 +11,8 @@ plugins:
       - unrecognizedEnum=false
       - oneof=unions
       - outputServices=grpc-js
+      # The stubs would make the SDK, which speaks HTTP/2 itself, load grpc-js.
+      - outputClientImpl=false
       - outputJsonMethods=false
       - outputPartialMethods=false
       - exportCommonSymbols=false

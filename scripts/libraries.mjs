@@ -17,21 +17,6 @@ function write(path, text) {
   writeFileSync(path, text);
 }
 
-/** Keeps of the protocol package only what is used: not the peers' messages, and not the stubs for grpc-js. */
-const trimProtocol = {
-  name: "trim-protocol",
-  setup(bundler) {
-    bundler.onResolve({ filter: /^@grpc\/grpc-js$/ }, ({ path }) => ({ path, external: true, sideEffects: false }));
-    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir }) =>
-      resolveDir.startsWith(dirname(entryOf("protocol"))) ? { path: join(resolveDir, path), sideEffects: false } : null,
-    );
-    bundler.onLoad({ filter: /[\\/]gen[\\/]nacos\.ts$/ }, ({ path }) => ({
-      contents: readFileSync(path, "utf8").replaceAll("= makeGenericClient", "= /* @__PURE__ */ makeGenericClient"),
-      loader: "ts",
-    }));
-  },
-};
-
 const shareClient = {
   name: "share-client",
   setup: (bundler) =>
@@ -48,7 +33,7 @@ async function bundle(name, outdir, dependencies) {
     target: "node20",
     external: dependencies,
     supported: { "dynamic-import": false },
-    plugins: [trimProtocol, shareClient],
+    plugins: [shareClient],
     metafile: true,
     logLevel: "warning",
   };

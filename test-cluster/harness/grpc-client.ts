@@ -1,5 +1,5 @@
-import { Channel, credentials, Metadata } from "@grpc/grpc-js";
-import { BiRequestStreamClient, type Payload, RequestClient } from "@muster/protocol";
+import { Channel, Client, type ClientDuplexStream, credentials } from "@grpc/grpc-js";
+import { BiRequestStreamService, type Payload, RequestService } from "@muster/protocol";
 import type { Instance, ServiceInfo } from "./nacos.ts";
 import { sessionHeaders } from "./session.ts";
 
@@ -77,11 +77,10 @@ export function openGrpc(node: Target, options: ClientOptions = {}) {
     "grpc.enable_http_proxy": 0,
     "grpc.max_receive_message_length": -1,
   });
-  const unary = new RequestClient(target, insecure, { channelOverride: channel });
-  const streaming = new BiRequestStreamClient(target, insecure, { channelOverride: channel });
+  const client = new Client(target, insecure, { channelOverride: channel });
   const pushes: Push[] = [];
   const waiters = new Set<(push: Push) => void>();
-  let stream: ReturnType<typeof streaming.requestBiStream> | undefined;
+  let stream: ClientDuplexStream<Payload, Payload> | undefined;
   let healthChecks: NodeJS.Timeout | undefined;
   let endCode: number | undefined;
 
@@ -93,9 +92,15 @@ export function openGrpc(node: Target, options: ClientOptions = {}) {
   /** Resolves with the reply, even if that reports a failure. A Buffer is sent as it is. */
   async function request(type: string, body: object = {}): Promise<Message> {
     const reply = await new Promise<Payload>((resolve, reject) => {
-      const payload = encode(type, body);
-      unary.request(payload, new Metadata(), { deadline: Date.now() + CALL_TIMEOUT_MS }, (error, response) =>
-        error ? reject(error) : resolve(response),
+      const { path, requestSerialize, responseDeserialize } = RequestService.request;
+      const limits = { deadline: Date.now() + CALL_TIMEOUT_MS };
+      client.makeUnaryRequest(
+        path,
+        requestSerialize,
+        responseDeserialize,
+        encode(type, body),
+        limits,
+        (error, response) => (response ? resolve(response) : reject(error)),
       );
     });
     return decode(reply);
@@ -111,8 +116,9 @@ export function openGrpc(node: Target, options: ClientOptions = {}) {
   /** Writes to the stream, opening it if need be. */
   function send(type: string, body: object): void {
     if (endCode !== undefined) return;
-    stream ??= streaming
-      .requestBiStream()
+    const { path, requestSerialize, responseDeserialize } = BiRequestStreamService.requestBiStream;
+    stream ??= client
+      .makeBidiStreamRequest(path, requestSerialize, responseDeserialize)
       .on("data", receive)
       .on("error", () => {}) // The status follows, and says the same.
       .on("status", ({ code }) => {

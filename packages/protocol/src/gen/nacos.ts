@@ -3,20 +3,7 @@
 
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
-import {
-  type CallOptions,
-  type ChannelCredentials,
-  Client,
-  type ClientDuplexStream,
-  type ClientOptions,
-  type ClientUnaryCall,
-  type handleBidiStreamingCall,
-  type handleUnaryCall,
-  makeGenericClientConstructor,
-  type Metadata as Metadata1,
-  type ServiceError,
-  type UntypedServiceImplementation,
-} from "@grpc/grpc-js";
+import type { handleBidiStreamingCall, handleUnaryCall, UntypedServiceImplementation } from "@grpc/grpc-js";
 
 /** The wire that Nacos SDKs speak. It has no package, because their method paths carry no prefix. */
 
@@ -294,27 +281,6 @@ export interface RequestServer extends UntypedServiceImplementation {
   request: handleUnaryCall<Payload, Payload>;
 }
 
-export interface RequestClient extends Client {
-  request(request: Payload, callback: (error: ServiceError | null, response: Payload) => void): ClientUnaryCall;
-  request(
-    request: Payload,
-    metadata: Metadata1,
-    callback: (error: ServiceError | null, response: Payload) => void,
-  ): ClientUnaryCall;
-  request(
-    request: Payload,
-    metadata: Metadata1,
-    options: Partial<CallOptions>,
-    callback: (error: ServiceError | null, response: Payload) => void,
-  ): ClientUnaryCall;
-}
-
-export const RequestClient = makeGenericClientConstructor(RequestService, "Request") as unknown as {
-  new (address: string, credentials: ChannelCredentials, options?: Partial<ClientOptions>): RequestClient;
-  service: typeof RequestService;
-  serviceName: string;
-};
-
 /** Connection set-up, the server's pushes and the client's acks. */
 export type BiRequestStreamService = typeof BiRequestStreamService;
 export const BiRequestStreamService = {
@@ -332,21 +298,6 @@ export const BiRequestStreamService = {
 export interface BiRequestStreamServer extends UntypedServiceImplementation {
   requestBiStream: handleBidiStreamingCall<Payload, Payload>;
 }
-
-export interface BiRequestStreamClient extends Client {
-  requestBiStream(): ClientDuplexStream<Payload, Payload>;
-  requestBiStream(options: Partial<CallOptions>): ClientDuplexStream<Payload, Payload>;
-  requestBiStream(metadata: Metadata1, options?: Partial<CallOptions>): ClientDuplexStream<Payload, Payload>;
-}
-
-export const BiRequestStreamClient = makeGenericClientConstructor(
-  BiRequestStreamService,
-  "BiRequestStream",
-) as unknown as {
-  new (address: string, credentials: ChannelCredentials, options?: Partial<ClientOptions>): BiRequestStreamClient;
-  service: typeof BiRequestStreamService;
-  serviceName: string;
-};
 
 interface MessageFns<T> {
   encode(message: T, writer?: BinaryWriter): BinaryWriter;
