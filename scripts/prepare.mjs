@@ -3,10 +3,7 @@
 import { existsSync } from "node:fs";
 
 if (existsSync(new URL("../node_modules/esbuild", import.meta.url))) {
-  await import("./build.mjs");
-  await import("./build-console.mjs");
-  const { buildLibraries } = await import("./libraries.mjs");
-  await buildLibraries(".", ["client", "dubbo"]);
+  await import("./build-all.mjs");
 } else {
   console.error("Not building dist/: the development dependencies are not installed.");
 }
