@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { createCache } from "./cache.ts";
+import type { Client, ClientEvents, Status } from "./client-types.ts";
 import { createConfig } from "./config.ts";
 import type { Context } from "./context.ts";
 import { createDiscovery } from "./discovery.ts";
@@ -12,7 +13,7 @@ import { createFetch } from "./service-fetch.ts";
 import { createServiceList } from "./service-list.ts";
 import { readGroup, readServiceName } from "./service-name.ts";
 import { readSettings, type Settings } from "./settings.ts";
-import type { Client, ClientEvents, ConnectOptions, Status } from "./types.ts";
+import type { ConnectOptions } from "./types.ts";
 
 /** Connects to any of the servers that is up. The client keeps the process alive until it is closed. */
 export async function connect(options: ConnectOptions): Promise<Client> {

@@ -1,8 +1,9 @@
 import { isIPv6 } from "node:net";
 import { joinHostPort } from "@muster/protocol/address";
+import type { Client } from "./client-types.ts";
 import { MusterError } from "./errors.ts";
 import { FETCH_TRIES_MAX } from "./limits.ts";
-import type { Client, Instance } from "./types.ts";
+import type { Instance } from "./types.ts";
 
 type Pick = (service: string, signal: AbortSignal | undefined, avoid: Instance[]) => Promise<Instance>;
 

@@ -1,6 +1,4 @@
-// The public types of the client and of naming. They import nothing private, so the declarations stand alone.
-import type { ConfigClient } from "./config-types.ts";
-import type { MusterError } from "./errors.ts";
+// The public types of options and of naming. They import nothing private, so the declarations stand alone.
 
 export interface ConnectOptions {
   /** `host[:port[:grpcPort]]` of one or more nodes, as a list or with commas. By default 8848, and port + 1000. */
@@ -130,46 +128,3 @@ export interface Watch<State, Update> extends AsyncIterable<Update>, AsyncDispos
 
 export type InstanceWatch = Watch<InstanceList, InstanceUpdate>;
 export type NameWatch = Watch<NameList, NameUpdate>;
-
-/** `reconnecting` turns into `disconnected` once every server has been tried. The client keeps trying in both. */
-export type Status = "connected" | "reconnecting" | "disconnected" | "closed";
-
-export interface StatusEvent {
-  readonly status: Status;
-  /** `host:port` of the node, when connected. */
-  readonly server?: string | undefined;
-  /** Why it is not connected. */
-  readonly error?: MusterError | undefined;
-}
-
-export interface ClientEvents {
-  status: StatusEvent;
-  /** A problem that the client works around. With no listener, it goes to `process.emitWarning`. */
-  warning: MusterError;
-}
-
-export interface Client extends AsyncDisposable {
-  readonly status: Status;
-  /** `host:port` of the node that serves naming, when connected. */
-  readonly server: string | undefined;
-  readonly config: ConfigClient;
-
-  /** Resolves once a node has the instance, which then stays registered through reconnects. A failure undoes it. */
-  register(service: string, instance: NewInstance, options?: CallOptions): Promise<Registration>;
-  /** Reads a service's instances once, unhealthy ones included. */
-  query(service: string, options?: CallOptions & ClusterFilter): Promise<InstanceList>;
-  watch(service: string, options?: WatchOptions & ClusterFilter): InstanceWatch;
-  /** Reads the names of a group's services once. */
-  services(options?: CallOptions): Promise<NameList>;
-  /** Follows the names of a group's services that match a pattern, in which `*` stands for any text. */
-  watchServices(pattern: string, options?: WatchOptions): NameWatch;
-  /** A healthy instance, at random by weight, from a list that the client keeps current. */
-  pick(service: string, options?: CallOptions & ClusterFilter): Promise<Instance>;
-  /** The global `fetch`, with the URL's host read as a service name. It needs no `this`. */
-  readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
-
-  /** Returns a function that removes the listener. */
-  on<Name extends keyof ClientEvents>(name: Name, listener: (event: ClientEvents[Name]) => void): () => void;
-  /** Deregisters, ends the watches, writes the cache and disconnects. It never rejects. */
-  close(): Promise<void>;
-}

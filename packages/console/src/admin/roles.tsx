@@ -3,8 +3,8 @@ import { type Accounts, ADMIN_ROLE, type Permission } from "../api/accounts.ts";
 import { v3 } from "../api/call.ts";
 import { useNamespaces } from "../api/configs.ts";
 import { t, visible } from "../language/t.ts";
-import { namespaceLabel } from "../shell/namespace-picker.tsx";
 import { confirm, type Fields, FormDialog, openDialog } from "../ui/dialogs.tsx";
+import { namespaceLabel } from "../ui/namespace-picker.tsx";
 import { Badge, Field, IconButton, Pager, Select, Table, usePageOf } from "../ui/parts.tsx";
 
 const ACTIONS = { r: "Read", w: "Write", rw: "Read and write" } as const;

@@ -3,8 +3,8 @@ import { useState } from "react";
 import { type ConfigRow, deleteConfigs, useConfigList } from "../api/configs.ts";
 import { t, visible } from "../language/t.ts";
 import { DEFAULT_GROUP, go, href, useRoute } from "../route.ts";
-import { NamespacePicker } from "../shell/namespace-picker.tsx";
 import { confirm, FormDialog, openDialog, tellFailure } from "../ui/dialogs.tsx";
+import { NamespacePicker } from "../ui/namespace-picker.tsx";
 import {
   Badge,
   Button,

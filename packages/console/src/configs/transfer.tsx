@@ -3,8 +3,8 @@
 import type { Params } from "../api/call.ts";
 import { cloneConfigs, exportConfigs, importConfigs, type Transfer, useNamespaces } from "../api/configs.ts";
 import { dateTime, t, visible } from "../language/t.ts";
-import { namespaceLabel } from "../shell/namespace-picker.tsx";
 import { closeDialog, FormDialog, Modal, openDialog } from "../ui/dialogs.tsx";
+import { namespaceLabel } from "../ui/namespace-picker.tsx";
 import { Button, Field, Select } from "../ui/parts.tsx";
 import { Notice } from "../ui/states.tsx";
 

@@ -1,7 +1,7 @@
 import { History } from "lucide-react";
 import { t } from "../language/t.ts";
 import { DEFAULT_GROUP, useRoute } from "../route.ts";
-import { NamespacePicker } from "../shell/namespace-picker.tsx";
+import { NamespacePicker } from "../ui/namespace-picker.tsx";
 import { PageHeader, SearchBox } from "../ui/parts.tsx";
 import { Empty, Loaded, Unanswered } from "../ui/states.tsx";
 import { Instances } from "./instances.tsx";

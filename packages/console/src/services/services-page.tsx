@@ -5,7 +5,7 @@ import { useLive } from "../api/live.ts";
 import { useSession } from "../api/session.ts";
 import { number, t, visible } from "../language/t.ts";
 import { href, useRoute } from "../route.ts";
-import { NamespacePicker } from "../shell/namespace-picker.tsx";
+import { NamespacePicker } from "../ui/namespace-picker.tsx";
 import { Badge, Meter, PAGE_SIZE, PageHeader, Pager, SearchBox, Table, usePageNumber } from "../ui/parts.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 
