@@ -26,6 +26,12 @@ const { metafile } = await build({
   logLevel: "warning",
 });
 
+const bundled = Object.keys(metafile.inputs).flatMap(
+  (path) => /.*node_modules\/((@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? [],
+);
+const undeclared = bundled.find((name) => !INLINED.includes(name));
+if (undeclared) throw new Error(`The command uses ${undeclared}, which is not among the root package's dependencies.`);
+
 const licenseOf = (name) => `${name}\n\n${readFileSync(join(root, "node_modules", name, "LICENSE"), "utf8")}`;
 writeFileSync(join(root, "dist", "LICENSES.txt"), INLINED.map(licenseOf).join("\n"));
 

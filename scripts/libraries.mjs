@@ -78,7 +78,7 @@ function declare(names, outdir) {
     };
     const config = { extends: join(root, "tsconfig.json"), compilerOptions, include: [], files: names.map(entryOf) };
     write(join(scratch, "tsconfig.json"), JSON.stringify(config));
-    const tsc = join(dirname(require.resolve("typescript/package.json")), "bin/tsc");
+    const tsc = join(dirname(require.resolve("@typescript/native/package.json")), "bin/tsc");
     execFileSync(process.execPath, [tsc, "--project", scratch], { stdio: ["ignore", 2, 2] });
     write(join(outdir, "types/package.json"), '{ "type": "commonjs" }\n');
     for (const name of names) {
