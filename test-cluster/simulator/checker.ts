@@ -1,4 +1,5 @@
 import { ApiError } from "@muster/core";
+import { hasExpired, isLost } from "@muster/core/testing";
 import type { Host } from "./host.ts";
 import type { ConnectionProvider, Provider, Wish } from "./providers.ts";
 import type { World } from "./world.ts";
@@ -75,9 +76,9 @@ export class Checker {
     // Orphan deadlines run from the peers' last contact with the owner, which a partition may have ended long ago.
     for (const { node } of hosts.filter((other) => other !== host && other.isUp)) {
       const owner = node.parts.owners.get(host.node.self.boot);
-      for (const [provider, standing] of owner?.lost ? this.#standings : []) {
+      for (const [provider, standing] of owner && isLost(owner) ? this.#standings : []) {
         if ((provider as ConnectionProvider).registeredOn?.node !== host.node) continue;
-        standing.reachedAtMs = Math.min(standing.reachedAtMs, this.#nowMs - (node.clock.nowMs() - owner.heardAtMs));
+        standing.reachedAtMs = Math.min(standing.reachedAtMs, this.#nowMs - (node.clock.nowMs() - owner.contact.atMs));
       }
     }
     if (hosts.some((other) => other.isUp && other.node.parts.vitals.informed && !other.node.vitals.leaving)) return;
@@ -228,15 +229,15 @@ export class Checker {
     }
     // Lists can agree by chance while changes are on their way, so every node must also have all that any had then.
     standing.awaited ??= running.flatMap((host) =>
-      [...host.node.parts.owners.all()].map(({ boot, watermark, ahead }) => ({
+      [...host.node.parts.owners.all()].map(({ boot, progress }) => ({
         boot,
-        revision: Math.max(watermark, ahead),
+        revision: Math.max(progress.watermark, progress.highestApplied),
       })),
     );
-    const holds = (host: Host, { boot, revision }) =>
-      revision === 0 ||
-      host.node.parts.owners.get(boot)?.expired ||
-      host.node.parts.owners.get(boot)?.watermark >= revision;
+    const holds = (host: Host, { boot, revision }) => {
+      const owner = host.node.parts.owners.get(boot);
+      return revision === 0 || (owner && (hasExpired(owner) || owner.progress.watermark >= revision));
+    };
     if (running.every((host) => standing.awaited.every((change) => holds(host, change)))) standing.settledAtMs = nowMs;
   }
 

@@ -1,3 +1,4 @@
+import { isLost } from "@muster/core/testing";
 import type { Host } from "./host.ts";
 import { CALM } from "./network.ts";
 import type { World } from "./world.ts";
@@ -29,7 +30,7 @@ function corrupt(world: World, host: Host): () => void {
   const { random, checker } = world;
   const { clients, owners, self } = host.node.parts;
   const copies = [...owners.all()]
-    .filter((owner) => owner !== self && !owner.lost)
+    .filter((owner) => owner !== self && !isLost(owner))
     .flatMap((owner) => [...owner.clients.values()]);
   const victim = random.pick(copies.filter(({ kind }) => kind !== "tombstone"));
   if (!victim) return nothingToEnd;

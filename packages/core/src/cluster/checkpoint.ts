@@ -3,8 +3,9 @@ import { BATCH_BYTES, LOST_AFTER_MS } from "../limits.ts";
 import { type Changes, type Client, type ClientSyncData, readChanges, textBytes } from "../naming/client.ts";
 import type { Clients } from "../naming/clients.ts";
 import type { TimelineEntry } from "../timeline/timeline.ts";
-import type { Owner, OwnerStatus } from "./owner.ts";
+import { type Owner, type OwnerStatus, raiseGeneration } from "./owner.ts";
 import type { Owners } from "./owners.ts";
+import { advanceWatermark } from "./progress.ts";
 
 /** A checkpoint is a log of slices. Later ones replace what earlier ones say. */
 export interface CheckpointSlice {
@@ -31,7 +32,7 @@ export function createCheckpoint({ bus, self, timeline }: Context, clients: Clie
     isDue: (): boolean =>
       unsaved.size > 0 ||
       !timeline.isSaved() ||
-      [...owners.all()].some((one) => one.lost && !one.expired && one.clients.size > 0),
+      [...owners.all()].some((one) => one.presence.state === "lost" && one.clients.size > 0),
 
     /** Starts a new log: the next slices hold every record. */
     restart(): void {
@@ -77,14 +78,14 @@ export function createCheckpoint({ bus, self, timeline }: Context, clients: Clie
         }
       }
       for (const status of statuses) {
-        if (status.member === self.member) self.generation = Math.max(self.generation, status.generation + 1);
+        if (status.member === self.member) raiseGeneration(self, status.generation + 1);
         const owner = owners.learn({
           ...status,
           restored: true,
           silentMs: Math.max(status.silentMs, LOST_AFTER_MS + 1),
         });
         if (!owner) continue;
-        owner.watermark = status.watermark;
+        advanceWatermark(owner.progress, status.watermark);
         for (const data of saved.get(owner.boot)?.values() ?? []) {
           if (owners.keeps(owner, data.kind, data.publications)) clients.replace(owner, data);
         }

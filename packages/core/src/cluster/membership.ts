@@ -1,6 +1,7 @@
 import type { Context } from "../context.ts";
 import { hashText, mix } from "../hash.ts";
 import { LOST_AFTER_MS, ORPHAN_SILENT_MS, STATUS_TIMEOUT_MS } from "../limits.ts";
+import { hasExpired, isLost, type Owner } from "./owner.ts";
 import type { Owners } from "./owners.ts";
 import type { NodeState, Reach } from "./vitals.ts";
 
@@ -45,6 +46,8 @@ function isServing({ state, refusing, failures }: Peer): boolean {
   return (state === "ready" || state === "uninformed") && !refusing && failures < 2;
 }
 
+const orphansHaveEnded = (owner: Owner | undefined) => !owner || hasExpired(owner);
+
 /** The other members: which one a heartbeat client belongs to, and whether this node is in touch with them all. */
 export function createMembership({ clock, bus, self, vitals }: Context, peers: Map<string, Peer>, owners: Owners) {
   const selfHash = hashText(self.member);
@@ -52,10 +55,12 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
   /** Updates what is known of one peer, and tells how it stands. An absent one is known not to be running. */
   function account(peer: Peer, nowMs: number): "heard" | "silent" | "absent" {
     const owner = owners.newestOf(peer.id);
-    const heard = owner !== undefined && !owner.lost;
-    const absent = !heard && (peer.refusing || owner?.departure === "goodbye");
-    peer.accountedAtMs = absent ? nowMs : Math.max(peer.accountedAtMs, owner?.syncedAtMs ?? peer.accountedAtMs);
-    const silentMs = nowMs - Math.max(peer.accountedAtMs, owner?.heardAtMs ?? peer.addedAtMs);
+    const heard = owner !== undefined && !isLost(owner);
+    const absent = !heard && (peer.refusing || owner?.contact.departure === "goodbye");
+    peer.accountedAtMs = absent
+      ? nowMs
+      : Math.max(peer.accountedAtMs, owner?.progress.syncedAtMs ?? peer.accountedAtMs);
+    const silentMs = nowMs - Math.max(peer.accountedAtMs, owner?.contact.atMs ?? peer.addedAtMs);
     peer.outOfTouch = nowMs - peer.accountedAtMs >= LOST_AFTER_MS && silentMs < ORPHAN_SILENT_MS;
     if (absent) return "absent";
     return heard || Math.min(silentMs, nowMs - peer.addedAtMs) < LOST_AFTER_MS ? "heard" : "silent";
@@ -93,7 +98,7 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
 
     /** It is not running, and its clients have had their time to move. */
     isLongGone: (member: string): boolean =>
-      (peers.get(member)?.refusing ?? false) && (owners.newestOf(member)?.expired ?? true),
+      (peers.get(member)?.refusing ?? false) && orphansHaveEnded(owners.newestOf(member)),
 
     assess(): Reach {
       const nowMs = clock.nowMs();
@@ -104,9 +109,11 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
         reach.missesMember ||= peer.outOfTouch;
       }
       for (const owner of owners.all()) {
-        if (owner === self || owner.expired) continue;
-        reach.peerMissesMember ||= owner.missesMember && !owner.lost;
-        reach.unsure ||= owner.lost ? owner.watermark < owner.revision : nowMs - owner.syncedAtMs > STATUS_TIMEOUT_MS;
+        if (owner === self || hasExpired(owner)) continue;
+        reach.peerMissesMember ||= owner.contact.missesMember && !isLost(owner);
+        reach.unsure ||= isLost(owner)
+          ? owner.progress.watermark < owner.progress.revision
+          : nowMs - owner.progress.syncedAtMs > STATUS_TIMEOUT_MS;
       }
       // Stopped members do not count, or with one of three stopped, a node cut off from the other would feel well.
       reach.degraded = count.silent >= count.heard;

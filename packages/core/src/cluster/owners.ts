@@ -3,7 +3,20 @@ import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, TOMBSTONE_MS } from ".
 import type { ClientKind } from "../naming/client.ts";
 import type { Clients } from "../naming/clients.ts";
 import type { Publication } from "../naming/model.ts";
-import { DEPARTURES, type Identity, newOwner, type Owner, type OwnerStatus } from "./owner.ts";
+import {
+  becomeExpired,
+  becomeInTouch,
+  becomeLost,
+  hasExpired,
+  type Identity,
+  isLost,
+  mergeStatus,
+  newOwner,
+  type Owner,
+  type OwnerStatus,
+  revive,
+} from "./owner.ts";
+import { updateSynced } from "./progress.ts";
 
 export type Owners = ReturnType<typeof createOwners>;
 
@@ -25,32 +38,28 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
 
   const isSuperseded = (owner: Identity) => rivalGeneration(owner) > owner.generation;
   const isReplaced = (owner: Identity) => !isMember(owner.member) || isSuperseded(owner);
-  const orphanedMs = (owner: Owner) => vitals.deadlineClockMs() - owner.orphanedAtMs;
+  const orphanedMs = (owner: Owner) => vitals.deadlineClockMs() - owner.contact.deadlineFromMs;
 
   /** One that is gone has no clients left. One that is only silent may be cut off and still serving them. */
   function graceMs(owner: Owner): number {
-    return owner.departure !== "unknown" || isReplaced(owner) ? ORPHAN_GONE_MS : ORPHAN_SILENT_MS;
+    return owner.contact.departure !== "unknown" || isReplaced(owner) ? ORPHAN_GONE_MS : ORPHAN_SILENT_MS;
   }
 
-  function setOutOfTouchUntil(owner: Owner, upTo: number): void {
-    owner.outOfTouchUntilStamp = upTo;
+  function updatePresence(owner: Owner): void {
+    const { atMs, departure } = owner.contact;
+    const lost = clock.nowMs() - atMs >= LOST_AFTER_MS || departure === "goodbye" || isSuperseded(owner);
+    if (lost === isLost(owner)) return;
+    if (lost) becomeLost(owner);
+    // What a tombstone hid while the owner was away stays hidden, until the owner has probed the client and restamped it.
+    else becomeInTouch(owner, hybrid.stamp());
     bus.emit("OwnerPresenceChanged", { owner });
-  }
-
-  function updateLost(owner: Owner): void {
-    const lost =
-      clock.nowMs() - owner.heardAtMs >= LOST_AFTER_MS || owner.departure === "goodbye" || isSuperseded(owner);
-    if (lost === owner.lost) return;
-    owner.lost = lost;
-    // What a tombstone hid while the owner was away stays hidden, until the owner has probed and restamped it.
-    setOutOfTouchUntil(owner, lost ? Number.POSITIVE_INFINITY : hybrid.stamp());
     const { member, generation } = owner;
     if (!lost) log.info({ member, generation }, "A member is back");
     else if (owner.clients.size > 0) log.warn({ member, generation }, "A member is lost; its records stay as orphans");
   }
 
   function keeps(owner: Owner, kind: ClientKind, publications: Iterable<Publication>): boolean {
-    if (!owner.expired || kind === "tombstone") return true;
+    if (!hasExpired(owner) || kind === "tombstone") return true;
     const stays = [...publications].some(({ graceMs }) => graceMs > ORPHAN_GONE_MS && !isOver(owner, graceMs));
     if (stays) lingering.add(owner);
     return stays;
@@ -73,18 +82,9 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
   }
 
   function isOver(owner: Owner, graceMs: number): boolean {
-    if (!owner.lost || !vitals.hasRecovered() || vitals.state === "starting") return false;
+    if (!isLost(owner) || !vitals.hasRecovered() || vitals.state === "starting") return false;
     // Its clients may have moved to a member whose records this node lacks, so it waits for those.
     return orphanedMs(owner) >= (vitals.missesMember ? Math.max(graceMs, ORPHAN_SILENT_MS) : graceMs);
-  }
-
-  function updateSynced(owner: Owner): void {
-    if (owner.goal && owner.watermark >= owner.goal.revision) {
-      owner.syncedAtMs = owner.goal.atMs;
-      owner.goal = undefined;
-    }
-    if (owner.watermark >= owner.revision) owner.syncedAtMs = owner.heardAtMs;
-    else owner.goal ??= { revision: owner.revision, atMs: owner.heardAtMs };
   }
 
   function statusOf(owner: Owner): OwnerStatus {
@@ -93,14 +93,14 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
       member: owner.member,
       boot: owner.boot,
       generation: owner.generation,
-      revision: owner.revision,
-      watermark: owner.watermark,
-      departure: owner.departure,
-      expired: owner.expired,
+      revision: owner.progress.revision,
+      watermark: owner.progress.watermark,
+      departure: owner.contact.departure,
+      expired: hasExpired(owner),
       restored: owner.restored,
-      heardStamp: own ? hybrid.stamp() : owner.heardStamp,
-      missesMember: own ? vitals.missesMember : owner.missesMember,
-      silentMs: own ? 0 : clock.nowMs() - owner.heardAtMs,
+      heardStamp: own ? hybrid.stamp() : owner.contact.stamp,
+      missesMember: own ? vitals.missesMember : owner.contact.missesMember,
+      silentMs: own ? 0 : clock.nowMs() - owner.contact.atMs,
       orphanedMs: own ? 0 : orphanedMs(owner),
     };
   }
@@ -111,32 +111,15 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     let owner = byBoot.get(status.boot);
     if (!owner) {
       if (status.silentMs >= TOMBSTONE_MS && isReplaced(status)) return undefined;
-      owner = { ...newOwner(status), expired: status.expired, restored: status.restored };
+      owner = newOwner(status, status);
       byBoot.set(owner.boot, owner);
     }
-    owner.restored &&= status.restored;
-    owner.generation = Math.max(owner.generation, status.generation);
-    // Both ages are moved to the later contact, and the larger wins: a deadline that ran on any node has run.
-    // Time in transit only makes an age look smaller, so this cannot creep from node to node.
-    const laterMs = status.heardStamp - owner.heardStamp;
-    const theirsAtMs = vitals.deadlineClockMs() - status.orphanedMs + Math.max(0, -laterMs);
-    owner.orphanedAtMs = Math.min(theirsAtMs, owner.orphanedAtMs + Math.max(0, laterMs));
-    if (laterMs === 0) {
-      if (DEPARTURES.indexOf(status.departure) > DEPARTURES.indexOf(owner.departure))
-        owner.departure = status.departure;
-    } else if (laterMs > 0) {
-      owner.heardStamp = status.heardStamp;
-      owner.heardAtMs = Math.max(owner.heardAtMs, clock.nowMs() - status.silentMs);
-      owner.revision = Math.max(owner.revision, status.revision);
-      owner.missesMember = status.missesMember;
-      owner.departure = status.departure;
-      if (owner.expired && !status.expired && orphanedMs(owner) < graceMs(owner)) {
-        // The copy has been emptied, so all of it must be fetched again.
-        Object.assign(owner, { expired: false, watermark: 0, lane: undefined });
-        lingering.delete(owner);
-      }
+    const isNews = mergeStatus(owner, status, clock.nowMs(), vitals.deadlineClockMs());
+    if (isNews && hasExpired(owner) && !status.expired && orphanedMs(owner) < graceMs(owner)) {
+      revive(owner);
+      lingering.delete(owner);
     }
-    updateLost(owner);
+    updatePresence(owner);
     return owner;
   }
 
@@ -155,7 +138,7 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
       let newest: Owner | undefined;
       for (const owner of byBoot.values()) {
         if (owner.member !== member) continue;
-        if (!newest || (owner.generation - newest.generation || owner.heardStamp - newest.heardStamp) > 0)
+        if (!newest || (owner.generation - newest.generation || owner.contact.stamp - newest.contact.stamp) > 0)
           newest = owner;
       }
       return newest;
@@ -174,16 +157,19 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     observe(): void {
       for (const owner of byBoot.values()) {
         if (owner === self) continue;
-        updateLost(owner);
-        updateSynced(owner);
+        updatePresence(owner);
+        updateSynced(owner.progress, owner.contact.atMs);
       }
-      if (!vitals.hasRecovered()) setOutOfTouchUntil(self, hybrid.stamp());
+      if (vitals.hasRecovered()) return;
+      // This node's own clients may have fled from it, so tombstones from this time hide its own records too.
+      becomeInTouch(self, hybrid.stamp());
+      bus.emit("OwnerPresenceChanged", { owner: self });
     },
 
     expire(): void {
       for (const owner of byBoot.values()) {
-        if (!owner.expired && isOver(owner, graceMs(owner))) {
-          owner.expired = true;
+        if (!hasExpired(owner) && isOver(owner, graceMs(owner))) {
+          becomeExpired(owner);
           const before = owner.clients.size;
           endOrphans(owner);
           const { member, generation } = owner;
@@ -192,8 +178,8 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
         } else if (lingering.has(owner)) {
           endOrphans(owner);
         } else if (
-          owner.lost &&
-          clock.nowMs() - owner.heardAtMs >= TOMBSTONE_MS &&
+          isLost(owner) &&
+          clock.nowMs() - owner.contact.atMs >= TOMBSTONE_MS &&
           vitals.hasRecovered() &&
           isReplaced(owner)
         ) {

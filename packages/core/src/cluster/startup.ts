@@ -1,7 +1,7 @@
 import type { Context } from "../context.ts";
 import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, START_ALONE_AFTER_MS } from "../limits.ts";
 import type { Membership, Peer } from "./membership.ts";
-import type { OwnerStatus } from "./owner.ts";
+import { confirm, hasExpired, type OwnerStatus } from "./owner.ts";
 import type { Owners } from "./owners.ts";
 import type { NodeState } from "./vitals.ts";
 
@@ -24,7 +24,7 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
   function isMet({ statuses }: Target): boolean {
     return statuses.every(({ boot, watermark, expired }) => {
       const owner = owners.get(boot);
-      return !owner || owner === self || owner.watermark >= watermark || (expired && !owner.expired);
+      return !owner || owner === self || owner.progress.watermark >= watermark || (expired && !hasExpired(owner));
     });
   }
 
@@ -34,7 +34,7 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     if (state === "ready") {
       vitals.informed = true;
       targets.clear();
-      for (const owner of owners.all()) owner.restored = false;
+      for (const owner of owners.all()) confirm(owner);
       bus.emit("NodeInformed", undefined);
     } else {
       log.warn(

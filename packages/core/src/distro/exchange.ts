@@ -1,5 +1,5 @@
 import type { Membership, Peer } from "../cluster/membership.ts";
-import type { Owner } from "../cluster/owner.ts";
+import { type Owner, raiseGeneration } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
 import type { Context } from "../context.ts";
 import { FORWARD_TIMEOUT_MS, STATUS_TIMEOUT_MS, TRANSFER_TIMEOUT_MS } from "../limits.ts";
@@ -44,12 +44,12 @@ export function createExchange(context: Context, { transport, owners, membership
   const lastRejections = new WeakMap<Peer, string>();
 
   function sender(): Sender {
-    const { member, boot, generation, revision } = self;
+    const { member, boot, generation, progress } = self;
     return {
       member,
       boot,
       generation,
-      revision,
+      revision: progress.revision,
       clock: hybrid.stamp(),
       missesMember: vitals.missesMember,
       state: vitals.state,
@@ -59,7 +59,7 @@ export function createExchange(context: Context, { transport, owners, membership
   /** A node that lost its disk starts at generation 1, and learns here that it has run before. */
   function moveAbove(generation: number): void {
     if (generation < self.generation) return;
-    self.generation = generation + 1;
+    raiseGeneration(self, generation + 1);
     saveGeneration(self.generation);
     const cause = "Its data folder is new, or two nodes share one --advertise";
     log.warn(
@@ -85,7 +85,7 @@ export function createExchange(context: Context, { transport, owners, membership
       expired: false,
       restored: false,
     });
-    if (owner?.heardStamp !== from.clock) return owner;
+    if (owner?.contact.stamp !== from.clock) return owner;
     peer.state = state;
     if (peer.boot !== boot) {
       Object.assign(peer, { boot, failures: 0, refusing: false });

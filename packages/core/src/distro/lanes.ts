@@ -46,7 +46,7 @@ export function createLanes(context: Context, membership: Membership, exchange: 
       // The peer sees the gap in the lane, and pulls what differs.
       earlier.tasks.clear();
       stats.laneOverflows++;
-      bases.set(earlier.peer, self.revision);
+      bases.set(earlier.peer, self.progress.revision);
     }
     return earlier;
   }
@@ -73,7 +73,7 @@ export function createLanes(context: Context, membership: Membership, exchange: 
     const rest = cut(backlog);
     const complete = rest.size === 0;
     if (!complete) engine.add(peer.id, { peer, tasks: rest, verify });
-    const { revision } = self;
+    const { revision } = self.progress;
     const digests = complete && verify ? self.digests.slice() : undefined;
     const changes = readChanges(self, backlog.tasks);
     exchange.ask(peer, { kind: "batch", ...changes, base: bases.get(peer) ?? 0, complete, digests }, (answer) => {
@@ -88,7 +88,7 @@ export function createLanes(context: Context, membership: Membership, exchange: 
   function queue(tasks: DistroDelayTask[], verify: boolean): void {
     for (const peer of membership.peers.values()) {
       // A new peer has missed whatever came before this change.
-      if (!bases.has(peer)) bases.set(peer, self.revision - tasks.length);
+      if (!bases.has(peer)) bases.set(peer, self.progress.revision - tasks.length);
       engine.add(peer.id, { peer, tasks: new Set(tasks), verify });
     }
   }

@@ -1,11 +1,14 @@
-import type { Owner, OwnerStatus } from "../cluster/owner.ts";
+import type { Identity, OwnerStatus } from "../cluster/owner.ts";
 import type { NodeState } from "../cluster/vitals.ts";
 import type { ErrorCode } from "../errors.ts";
 import type { Changes, ClientSyncData } from "../naming/client.ts";
 import type { HeartbeatCall, HeartbeatResult } from "../naming/heartbeats.ts";
 
 /** Heads every message. Whatever the message says of the sender's own records was true at `revision`. */
-export interface Sender extends Pick<Owner, "member" | "boot" | "generation" | "revision" | "missesMember"> {
+export interface Sender extends Identity {
+  revision: number;
+  /** It is out of touch with some member. */
+  missesMember: boolean;
   /** Its hybrid clock. */
   clock: number;
   state: NodeState;

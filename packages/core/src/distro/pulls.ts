@@ -1,6 +1,7 @@
 import type { Membership, Peer } from "../cluster/membership.ts";
-import type { Owner } from "../cluster/owner.ts";
+import { hasExpired, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
+import { advanceWatermark, noteRevision } from "../cluster/progress.ts";
 import type { Context } from "../context.ts";
 import { readChunk } from "./chunks.ts";
 import type { Exchange } from "./exchange.ts";
@@ -24,28 +25,31 @@ export function createPulls({ log, bus, stats }: Context, { owners, membership, 
   const running = new Set<Owner>();
 
   /** Records unchanged since revision `since` are taken to be right. A failure is left for the next status to retry. */
-  function pull(owner: Owner, source: Peer, since = owner.watermark): void {
+  function pull(owner: Owner, source: Peer, since = owner.progress.watermark): void {
     if (running.has(owner)) return;
     running.add(owner);
-    const { boot, expired, watermark: startedAt } = owner;
+    const { boot, progress } = owner;
+    const expired = hasExpired(owner);
+    const startedAt = progress.watermark;
     const snapshot = owner.clients.size === 0;
 
     function step(after: Cursor, watermark: number): void {
       const digests = snapshot ? undefined : owner.digests.slice();
       exchange.ask(source, { kind: "pull", boot, digests, since, after }, (answer) => {
         const chunk = typeof answer !== "string" && answer.body.kind === "pull" ? answer.body : undefined;
-        const copyWasReset = owners.get(boot) !== owner || owner.expired !== expired || owner.watermark < startedAt;
+        const copyWasReset =
+          owners.get(boot) !== owner || hasExpired(owner) !== expired || progress.watermark < startedAt;
         // A source whose orphans have ended lacks records that this node may still need.
         if (typeof answer === "string" || !chunk || copyWasReset || (chunk.owner.expired && !expired)) {
           running.delete(owner);
           return;
         }
-        owner.revision = Math.max(owner.revision, chunk.owner.revision);
+        noteRevision(progress, chunk.owner.revision);
         replica.applyChunk(owner, chunk, after, answer.owner === owner);
         // Each chunk was read at its own moment, and only what all of them cover is complete.
         const covered = Math.min(watermark, chunk.owner.watermark);
         if (chunk.next) return step(chunk.next, covered);
-        replica.advance(owner, covered);
+        advanceWatermark(progress, covered);
         running.delete(owner);
         stats.pulls++;
         bus.emit("OwnerPulled", { owner });

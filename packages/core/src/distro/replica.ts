@@ -1,7 +1,7 @@
-import type { Owner } from "../cluster/owner.ts";
+import { hasExpired, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
+import { advanceWatermark, extendLane, noteApplied, noteDeleted, noteVerified } from "../cluster/progress.ts";
 import type { Context } from "../context.ts";
-import { DELETIONS_REMEMBERED_MAX } from "../limits.ts";
 import type { Changes, ClientSyncData } from "../naming/client.ts";
 import type { Clients } from "../naming/clients.ts";
 import type { Batch, Chunk, Cursor } from "./messages.ts";
@@ -20,28 +20,22 @@ export function createReplica({ bus }: Context, clients: Clients, owners: Owners
   /** The latest revision at which this node knows what the record was, or that it was absent. */
   function knownAt(owner: Owner, id: string): number {
     const held = owner.clients.get(id)?.revision ?? 0;
+    const { revision, watermark, deletedAt } = owner.progress;
     // A revision that the owner has not reached is damage, and must not block its repair.
-    return Math.max(owner.watermark, held <= owner.revision ? held : 0, owner.deletedAt.get(id) ?? 0);
+    return Math.max(watermark, held <= revision ? held : 0, deletedAt.get(id) ?? 0);
   }
 
   /** At an equal revision only the owner's word replaces the copy, so damage is repaired and does not spread. */
   function offer(owner: Owner, id: string, data: ClientSyncData | undefined, asOf: number, firstHand: boolean): void {
     const known = knownAt(owner, id);
     if (firstHand ? asOf < known : asOf <= known) return;
-    owner.ahead = Math.max(owner.ahead, asOf);
+    noteApplied(owner.progress, asOf);
     if (data && owners.keeps(owner, data.kind, data.publications)) {
       if (firstHand || data.revision !== owner.clients.get(id)?.revision) clients.replace(owner, data);
       return;
     }
     clients.remove(owner, id);
-    if (owner.deletedAt.size >= DELETIONS_REMEMBERED_MAX) owner.deletedAt.clear();
-    if (!data && asOf > owner.watermark) owner.deletedAt.set(id, asOf);
-  }
-
-  function advance(owner: Owner, watermark: number): void {
-    if (watermark <= owner.watermark) return;
-    owner.watermark = watermark;
-    for (const [id, revision] of owner.deletedAt) if (revision <= watermark) owner.deletedAt.delete(id);
+    if (!data) noteDeleted(owner.progress, id, asOf);
   }
 
   /** Applies the owner's own word on some records, read at `revision`. */
@@ -51,19 +45,21 @@ export function createReplica({ bus }: Context, clients: Clients, owners: Owners
   }
 
   return {
-    advance,
     applyChanges,
 
     applyBatch(owner: Owner, batch: Batch, revision: number): void {
       applyChanges(owner, batch, revision);
-      if (owner.lane && owner.lane.to >= batch.base) owner.lane.to = Math.max(owner.lane.to, revision);
-      else owner.lane = { from: batch.base, to: revision };
+      const { progress } = owner;
+      const hasNoGap = extendLane(progress, batch.base, revision);
       // After a gap in the lane, the watermark waits until a pull has filled it.
-      if (!batch.complete || owner.watermark < owner.lane.from) return;
-      advance(owner, revision);
-      if (!batch.digests || owner.expired || Math.max(owner.ahead, owner.watermark) > revision) return;
-      owner.digestsAgree = batch.digests.every((digest, at) => digest === owner.digests[at]);
-      if (!owner.digestsAgree) bus.emit("ClientVerifyFailed", { owner });
+      if (!batch.complete || !hasNoGap) return;
+      advanceWatermark(progress, revision);
+      // Digests say nothing about a copy that has been emptied, or that already holds later changes.
+      if (!batch.digests || hasExpired(owner) || Math.max(progress.highestApplied, progress.watermark) > revision)
+        return;
+      const digestsAgree = batch.digests.every((digest, at) => digest === owner.digests[at]);
+      noteVerified(progress, digestsAgree);
+      if (!digestsAgree) bus.emit("ClientVerifyFailed", { owner });
     },
 
     applyChunk(owner: Owner, chunk: Chunk, after: Cursor, firstHand: boolean): void {
@@ -71,7 +67,7 @@ export function createReplica({ bus }: Context, clients: Clients, owners: Owners
       const present = new Set(chunk.unchanged);
       for (const data of chunk.changed) {
         present.add(data.id);
-        offer(owner, data.id, data, Math.max(watermark, Math.min(data.revision, owner.revision)), firstHand);
+        offer(owner, data.id, data, Math.max(watermark, Math.min(data.revision, owner.progress.revision)), firstHand);
       }
       const buckets = new Set(chunk.buckets);
       for (const client of owner.clients.values()) {

@@ -1,5 +1,5 @@
 import type { Membership, Peer } from "../cluster/membership.ts";
-import type { OwnerStatus } from "../cluster/owner.ts";
+import { hasExpired, isLost, noteDeparture, type OwnerStatus } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
 import type { Startup } from "../cluster/startup.ts";
 import type { Context } from "../context.ts";
@@ -38,7 +38,7 @@ export function createStatuses(context: Context, { owners, membership, exchange,
     peer.failures++;
     peer.refusing = failure === "refused";
     const owner = peer.refusing ? owners.newestOf(peer.id) : undefined;
-    if (owner?.departure === "unknown") owner.departure = "refused";
+    if (owner) noteDeparture(owner, "refused");
   }
 
   function catchUp(peer: Peer, statuses: OwnerStatus[]): void {
@@ -46,11 +46,13 @@ export function createStatuses(context: Context, { owners, membership, exchange,
     for (const status of statuses) {
       if (status.member === self.member && status.boot !== self.boot) exchange.moveAbove(status.generation);
       const owner = owners.learn(status);
-      if (!owner || status.watermark <= owner.watermark || (status.expired && !owner.expired)) continue;
+      if (!owner || status.watermark <= owner.progress.watermark || (status.expired && !hasExpired(owner))) continue;
       // A working lane is about to bring these changes, so it gets until the next answer to do so.
       const laneWorks =
-        !owner.lost && owner.watermark >= (owner.lane?.from ?? 1) && !membership.peers.get(owner.member)?.failures;
-      if (!laneWorks || (poll.watermarks.get(owner.boot) ?? 0) > owner.watermark) pulls.pull(owner, peer);
+        !isLost(owner) &&
+        owner.progress.watermark >= (owner.progress.lane?.from ?? 1) &&
+        !membership.peers.get(owner.member)?.failures;
+      if (!laneWorks || (poll.watermarks.get(owner.boot) ?? 0) > owner.progress.watermark) pulls.pull(owner, peer);
     }
     poll.watermarks = new Map(statuses.map(({ boot, watermark }) => [boot, watermark]));
   }

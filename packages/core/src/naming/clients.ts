@@ -1,4 +1,5 @@
 import type { Owner } from "../cluster/owner.ts";
+import { nextRevision } from "../cluster/progress.ts";
 import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
 import { CLIENT_BYTES_MAX } from "../limits.ts";
@@ -78,11 +79,6 @@ export function createClients({ self, bus }: Context) {
     bus.emit("ClientDeregisterService", { client, publication });
   }
 
-  function nextRevision(): number {
-    self.watermark = ++self.revision;
-    return self.revision;
-  }
-
   function checkSize(id: string, publication: Publication): void {
     const client = self.clients.get(id);
     const held = client?.publications.get(publication.service);
@@ -104,7 +100,7 @@ export function createClients({ self, bus }: Context) {
       checkSize(id, publication);
       const client = edit(self, id, kind);
       put(client, publication);
-      commit(client, nextRevision());
+      commit(client, nextRevision(self.progress));
     },
 
     withdraw(id: string, service: ServiceKey): void {
@@ -112,7 +108,7 @@ export function createClients({ self, bus }: Context) {
       const publication = client?.publications.get(service);
       if (!client || !publication) return;
       drop(edit(self, id, client.kind), publication);
-      commit(client, nextRevision());
+      commit(client, nextRevision(self.progress));
     },
 
     /** Makes the copy of another owner's record equal to `data`, with an event for each difference. */
@@ -131,7 +127,7 @@ export function createClients({ self, bus }: Context) {
       if (!client) return;
       toggleDigest(client);
       for (const publication of client.publications.values()) drop(client, publication);
-      commit(client, owner === self ? nextRevision() : client.revision);
+      commit(client, owner === self ? nextRevision(self.progress) : client.revision);
     },
   };
 }

@@ -1,3 +1,4 @@
+import { isLost, outOfTouchUntilStamp } from "../cluster/owner.ts";
 import type { Client } from "./client.ts";
 import { type Address, compareInstances, hostAndPort, type Instance, type Publication } from "./model.ts";
 import { type Stored, withOverride } from "./stored.ts";
@@ -36,7 +37,9 @@ export function tombstoneStamp(service: Service, address: Address, limit?: numbe
 export function isHidden(service: Service, client: Client, publication: Publication, instance: Instance): boolean {
   if (!service.tombstones) return false;
   const vouched = client.kind === "connection" && !publication.orphan;
-  return tombstoneStamp(service, instance, vouched ? client.owner.outOfTouchUntilStamp : undefined) > publication.stamp;
+  return (
+    tombstoneStamp(service, instance, vouched ? outOfTouchUntilStamp(client.owner) : undefined) > publication.stamp
+  );
 }
 
 /** The publication with the latest content, among several owners' copies of one heartbeat client. */
@@ -57,7 +60,7 @@ function mergeCopies(copies: readonly Copy[]): Instance {
   if (copies.length === 1) return instance;
   // A lost owner's copy is frozen, and says nothing once another owner has had a later beat.
   const isTakenOver = ([{ owner }, { claimed }]: Copy) =>
-    owner.lost && copies.some(([, other]) => other.claimed > claimed);
+    isLost(owner) && copies.some(([, other]) => other.claimed > claimed);
   const tended = copies.filter((copy) => !copy[1].orphan && !isTakenOver(copy));
   const healthy = (tended.length > 0 ? tended : copies).some(([, { instances }]) => instances[0]?.healthy);
   return healthy === instance.healthy ? instance : { ...instance, healthy };

@@ -1,4 +1,4 @@
-import type { Owner } from "../cluster/owner.ts";
+import { hasExpired, isLost, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
 import type { Context } from "../context.ts";
 import type { Client } from "../naming/client.ts";
@@ -43,13 +43,13 @@ export function createLosses({ bus, self, timeline, vitals }: Context, index: Se
     recordOwner(
       "orphaned",
       owner,
-      `Its node ${owner.member} ${hasRestarted ? "has restarted" : DEPARTURE_TEXTS[owner.departure]}.`,
+      `Its node ${owner.member} ${hasRestarted ? "has restarted" : DEPARTURE_TEXTS[owner.contact.departure]}.`,
     );
   }
 
   bus.on("OwnerPresenceChanged", ({ owner }) => {
     if (owner === self) return;
-    if (owner.lost) recordLost(owner);
+    if (isLost(owner)) recordLost(owner);
     else recordOwner("changed", owner, `Its node ${owner.member} is back in touch.`);
   });
 
@@ -57,11 +57,11 @@ export function createLosses({ bus, self, timeline, vitals }: Context, index: Se
   bus.on("NodeInformed", () => {
     if (hasStarted || !vitals.informed) return;
     hasStarted = true;
-    for (const owner of owners.all()) if (owner.lost) recordLost(owner);
+    for (const owner of owners.all()) if (isLost(owner)) recordLost(owner);
   });
 
   bus.on("ClientDeregisterService", ({ client, publication }) => {
-    if (!client.owner.expired) return;
+    if (!hasExpired(client.owner)) return;
     const note = `Its node ${client.owner.member} was lost, and it did not register again in time.`;
     record("orphan-expired", client, publication, note);
   });

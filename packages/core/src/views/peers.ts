@@ -1,6 +1,6 @@
 import type { Clock } from "../clock.ts";
 import type { Membership, Peer } from "../cluster/membership.ts";
-import type { Owner } from "../cluster/owner.ts";
+import { isLost, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
 import type { Lanes } from "../distro/lanes.ts";
 
@@ -32,15 +32,16 @@ interface Parts {
 
 function stateOf(peer: Peer, owner: Owner | undefined): PeerView["state"] {
   const hasLeft = peer.state === "leaving" || peer.state === "stopped";
-  if (hasLeft || !owner || owner.lost || (peer.refusing && peer.failures > 1)) return "down";
+  if (hasLeft || !owner || isLost(owner) || (peer.refusing && peer.failures > 1)) return "down";
   if (peer.failures > 0) return "suspect";
   return peer.state === "starting" ? "starting" : "up";
 }
 
 function lagMs(peer: Peer, owner: Owner | undefined, nowMs: number): number {
   if (peer.refusing) return 0;
-  if (!owner || owner.lost) return nowMs - Math.max(peer.accountedAtMs, peer.addedAtMs);
-  return owner.goal && owner.watermark < owner.goal.revision ? nowMs - owner.goal.atMs : 0;
+  if (!owner || isLost(owner)) return nowMs - Math.max(peer.accountedAtMs, peer.addedAtMs);
+  const { goal, watermark } = owner.progress;
+  return goal && watermark < goal.revision ? nowMs - goal.atMs : 0;
 }
 
 export function viewPeers({ clock, membership, owners, lanes }: Parts): PeerView[] {
@@ -54,7 +55,7 @@ export function viewPeers({ clock, membership, owners, lanes }: Parts): PeerView
       rejection: peer.rejection,
       backlog: lanes.backlogOf(peer.id),
       lagMs: lagMs(peer, owner, clock.nowMs()),
-      digestsAgree: owner?.lost ? undefined : owner?.digestsAgree,
+      digestsAgree: owner && !isLost(owner) ? owner.progress.digestsAgree : undefined,
     };
   });
 }

@@ -1,3 +1,4 @@
+import { isLost } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
 import type { Context } from "../context.ts";
 import type { Client } from "../naming/client.ts";
@@ -55,7 +56,7 @@ export function viewRecords({ self, bus, stats, owners, index }: Parts) {
         const holder: Holder = {
           kind: client.kind === "heartbeat" ? "heartbeat" : "connection",
           member: client.owner.member,
-          orphan: publication.orphan || client.owner.lost,
+          orphan: publication.orphan || isLost(client.owner),
           claimed: publication.claimed,
         };
         for (const instance of publication.instances) {
@@ -81,7 +82,7 @@ export function viewRecords({ self, bus, stats, owners, index }: Parts) {
     ownClientCount: (): number => self.clients.size - stats.tombstones,
 
     orphanCount: (): number =>
-      [...owners.all()].reduce((sum, owner) => sum + (owner.lost && !owner.expired ? owner.clients.size : 0), 0),
+      [...owners.all()].reduce((sum, owner) => sum + (owner.presence.state === "lost" ? owner.clients.size : 0), 0),
 
     onWithdrawn(listener: (service: ServiceKey) => void): void {
       bus.on("ClientDeregisterService", ({ publication }) => listener(publication.service));
