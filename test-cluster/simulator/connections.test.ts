@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { cluster, times } from "./scenario.ts";
 
 test.each([-60_000, 60_000])(
-  "R14: a subscriber that moves to a node whose clock is %i ms off hears of changes",
+  "a subscriber that moves to a node whose clock is %i ms off hears of changes",
   (errorMs) => {
     const { world, a, b, c, provide, subscribe } = cluster();
     b.crash({ loseDisk: true });
@@ -38,7 +38,7 @@ test("a subscriber from a cut-off node whose clock ran ahead gets the right list
   world.until(() => subscriber.ports.includes(onA.port), 10_000);
 });
 
-test("P4: a subscriber that stops reading has a few pushes out and is then closed, while others are served", () => {
+test("a subscriber that stops reading has a few pushes out and is then closed, while others are served", () => {
   const { world, a, b, provide, subscribe } = cluster();
   const [deaf, reading] = times(2, () => subscribe(b));
   const provider = provide("connection", a);
@@ -55,7 +55,7 @@ test("P4: a subscriber that stops reading has a few pushes out and is then close
   expect(reading.lists.length).toBeGreaterThan(190);
 });
 
-test("P5: a client that goes silent is gone everywhere within 20 s, even with a push unacknowledged", () => {
+test("a client that goes silent is gone everywhere within 20 s, even with a push unacknowledged", () => {
   const { world, a, provide, listing } = cluster();
   const provider = provide("connection", a);
   world.advance(40_000);
@@ -76,7 +76,7 @@ test("a client that sends nothing but answers its probes stays", () => {
   expect(listing(provider)).toBe("ABC");
 });
 
-test("P6: a client that is paused past its eviction finds its connection closed, and registers again", () => {
+test("a client that is paused past its eviction finds its connection closed, and registers again", () => {
   const { world, a, provide, listing } = cluster();
   const provider = provide("connection", a);
   world.advance(3_000);

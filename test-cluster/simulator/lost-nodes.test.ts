@@ -1,23 +1,20 @@
 import { describe, expect, test } from "vitest";
 import { cluster, KINDS, ORDERS, shortLists, times } from "./scenario.ts";
 
-test.each([false, true])(
-  "R3: 100 beating instances stay healthy when 2 of 5 nodes die (hosts vanish: %s)",
-  (vanish) => {
-    const { world, a, b, c, provide, subscribe } = cluster(5);
-    times(100, (at) => provide("heartbeat", world.hosts[at % 5], { light: at % 2 === 0 }));
-    const subscriber = subscribe(c);
-    world.advance(10_000);
-    const unhealthy = shortLists(subscriber, 100);
-    a.crash({ vanish });
-    b.crash({ vanish });
-    world.advance(240_000);
-    expect(unhealthy()).toBe(0);
-    expect(subscriber.ports).toHaveLength(100);
-  },
-);
+test.each([false, true])("100 beating instances stay healthy when 2 of 5 nodes die (hosts vanish: %s)", (vanish) => {
+  const { world, a, b, c, provide, subscribe } = cluster(5);
+  times(100, (at) => provide("heartbeat", world.hosts[at % 5], { light: at % 2 === 0 }));
+  const subscriber = subscribe(c);
+  world.advance(10_000);
+  const unhealthy = shortLists(subscriber, 100);
+  a.crash({ vanish });
+  b.crash({ vanish });
+  world.advance(240_000);
+  expect(unhealthy()).toBe(0);
+  expect(subscriber.ports).toHaveLength(100);
+});
 
-test("R5: with beats to the nodes in turn, health never changes through restarts", () => {
+test("with beats to the nodes in turn, health never changes through restarts", () => {
   const { world, provide, subscribe, inTurn } = cluster();
   times(30, (at) => provide("heartbeat", world.hosts[at % 3], { ...inTurn, light: true }));
   const subscribers = world.hosts.map(subscribe);
@@ -63,7 +60,7 @@ describe.each(KINDS)("with %s clients", (kind) => {
     ["refuses connections", false, 19_000, 25_000],
     ["vanishes", true, 179_000, 185_000],
   ])(
-    "R6: providers that die with a node whose host %s leave by their deadline, not before",
+    "providers that die with a node whose host %s leave by their deadline, not before",
     (_how, vanish, earliestMs, latestMs) => {
       const scene = cluster();
       const { world, a, listing } = scene;
@@ -77,31 +74,28 @@ describe.each(KINDS)("with %s clients", (kind) => {
     },
   );
 
-  test.each(["shutDown", "crash"])(
-    "R11: no push lacks a live provider through three rounds of restarts by %s",
-    (stop) => {
-      const { world, provide, subscribe } = cluster();
-      times(60, () => provide(kind));
-      const subscribers = world.hosts.map(subscribe);
-      world.advance(10_000);
-      const dropped = subscribers.map((subscriber) => shortLists(subscriber, 60));
-      for (const host of [...world.hosts, ...world.hosts, ...world.hosts]) {
-        host[stop]();
-        world.advance(2_000);
-        host.start();
-        world.until(() => host.serving, 2_000);
-      }
-      world.advance(60_000);
-      expect(dropped.map((count) => count())).toEqual([0, 0, 0]);
-    },
-  );
+  test.each(["shutDown", "crash"])("no push lacks a live provider through three rounds of restarts by %s", (stop) => {
+    const { world, provide, subscribe } = cluster();
+    times(60, () => provide(kind));
+    const subscribers = world.hosts.map(subscribe);
+    world.advance(10_000);
+    const dropped = subscribers.map((subscriber) => shortLists(subscriber, 60));
+    for (const host of [...world.hosts, ...world.hosts, ...world.hosts]) {
+      host[stop]();
+      world.advance(2_000);
+      host.start();
+      world.until(() => host.serving, 2_000);
+    }
+    world.advance(60_000);
+    expect(dropped.map((count) => count())).toEqual([0, 0, 0]);
+  });
 
   test.each([
     [3, "shutDown"],
     [3, "crash"],
     [1, "shutDown"],
     [1, "crash"],
-  ])("R12: no push lacks a provider of 5 s when all of %i nodes restart by %s", (size, stop) => {
+  ])("no push lacks a provider of 5 s when all of %i nodes restart by %s", (size, stop) => {
     const { world, provide, subscribe } = cluster(size);
     times(20, () => provide(kind));
     const subscribers = world.hosts.map(subscribe);
@@ -118,7 +112,7 @@ describe.each(KINDS)("with %s clients", (kind) => {
     expect(subscribers[0].ports).toHaveLength(20);
   });
 
-  test.each([1, 3])("R13: nothing expires when one of %i nodes is paused for 40 s", (size) => {
+  test.each([1, 3])("nothing expires when one of %i nodes is paused for 40 s", (size) => {
     const { world, a, provide, subscribe } = cluster(size);
     times(20, () => provide(kind, a));
     const subscribers = world.hosts.map(subscribe);
@@ -131,23 +125,20 @@ describe.each(KINDS)("with %s clients", (kind) => {
     expect(Math.max(...dropped.map((count) => count()))).toBe(0);
   });
 
-  test.each([-3_600_000, 3_600_000])(
-    "R15: nothing expires when a node comes back with its clock %i ms off",
-    (errorMs) => {
-      const { world, a, provide, subscribe } = cluster();
-      const providers = times(20, () => provide(kind));
-      const subscribers = world.hosts.map(subscribe);
-      world.advance(10_000);
-      const dropped = subscribers.map((subscriber) => shortLists(subscriber, 20));
-      a.crash({ loseDisk: true });
-      a.wallClockErrorMs = errorMs;
-      a.start();
-      world.advance(60_000);
-      expect(Math.max(...dropped.map((count) => count()))).toBe(0);
-      providers[0].want("deregistered");
-      world.until(() => world.agrees() && subscribers.every(({ ports }) => ports.length === 19), 1_000);
-    },
-  );
+  test.each([-3_600_000, 3_600_000])("nothing expires when a node comes back with its clock %i ms off", (errorMs) => {
+    const { world, a, provide, subscribe } = cluster();
+    const providers = times(20, () => provide(kind));
+    const subscribers = world.hosts.map(subscribe);
+    world.advance(10_000);
+    const dropped = subscribers.map((subscriber) => shortLists(subscriber, 20));
+    a.crash({ loseDisk: true });
+    a.wallClockErrorMs = errorMs;
+    a.start();
+    world.advance(60_000);
+    expect(Math.max(...dropped.map((count) => count()))).toBe(0);
+    providers[0].want("deregistered");
+    world.until(() => world.agrees() && subscribers.every(({ ports }) => ports.length === 19), 1_000);
+  });
 
   test("a gone node's orphans wait for a silent member, to which their clients may have moved", () => {
     const scene = cluster(5);

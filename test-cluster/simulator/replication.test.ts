@@ -27,7 +27,7 @@ function rawClient(world, host) {
 }
 
 describe.each(KINDS)("with %s clients", (kind) => {
-  test("R1: registering the same instance twice pushes nothing for 10 min", () => {
+  test("registering the same instance twice pushes nothing for 10 min", () => {
     const { world, a, b, provide, subscribe } = cluster();
     const provider = provide(kind, a);
     const subscriber = subscribe(b);
@@ -43,7 +43,7 @@ describe.each(KINDS)("with %s clients", (kind) => {
     ["register", ({ provide, a }) => provide(kind, a), 2],
     ["update", ({ provider }) => provider.register(), 1],
     ["deregister", ({ provider }) => provider.want("deregistered"), 0],
-  ])("R2: after a %s on a node that is cut off, all agree within 10 s of healing", (_write, write, count) => {
+  ])("after a %s on a node that is cut off, all agree within 10 s of healing", (_write, write, count) => {
     const { world, a, b, provide } = cluster();
     const provider = provide(kind, a);
     world.advance(3_000);
@@ -57,7 +57,7 @@ describe.each(KINDS)("with %s clients", (kind) => {
     expect(b.node.directory.instances(ORDERS)).toEqual(live);
   });
 
-  test.each([false, true])("R7: a deregistration that C missed holds after healing (C restarts: %s)", (restart) => {
+  test.each([false, true])("a deregistration that C missed holds after healing (C restarts: %s)", (restart) => {
     const { world, a, c, provide, ownedBy, listing, subscribe } = cluster();
     // On C first, so that C has a record of its own to bring back.
     const provider = kind === "connection" ? provide(kind, c) : ownedBy(c, a);
@@ -94,7 +94,7 @@ describe.each(KINDS)("with %s clients", (kind) => {
   });
 });
 
-test("R4: a node that restarts holds all of 30 MiB before it is ready", () => {
+test("a node that restarts holds all of 30 MiB before it is ready", () => {
   const { world, a, b } = cluster();
   const metadata = JSON.stringify({ text: "x".repeat(30_000) });
   const keys = times(1_050, (at) => service(`large-${at}`));
@@ -111,7 +111,7 @@ test("R4: a node that restarts holds all of 30 MiB before it is ready", () => {
   expect(heldWhenReady).toBe(keys.length);
 });
 
-test("R8: whatever the moment at which the connection is cut, the last call wins", () => {
+test("whatever the moment at which the connection is cut, the last call wins", () => {
   for (let cutAt = 0; cutAt < 12; cutAt++) {
     for (const [calls, expected] of [
       [11, ""],
@@ -134,7 +134,7 @@ test("R8: whatever the moment at which the connection is cut, the last call wins
   }
 });
 
-test("R9: 200 services that one client registers across a restart of all nodes, with slow snapshots, are all there", () => {
+test("200 services that one client registers across a restart of all nodes, with slow snapshots, are all there", () => {
   const { world, a } = cluster();
   const keys = times(200, (at) => service(`service-${at}`));
   let client = rawClient(world, a);
@@ -155,7 +155,7 @@ test("R9: 200 services that one client registers across a restart of all nodes, 
   for (const host of world.hosts) expect([...host.node.index.keys()].sort()).toEqual(keys.toSorted());
 });
 
-test("R10: a member that is silent for 10 min under churn slows no other, and costs bounded memory", () => {
+test("a member that is silent for 10 min under churn slows no other, and costs bounded memory", () => {
   const { world, a, b, c } = cluster();
   c.isolate();
   const recordsAt = [];

@@ -50,7 +50,7 @@ async function clusterWithStore() {
 const disable = (naming, { instance }) =>
   naming.overrides.change(ORDERS, [instance], "operator", (held) => ({ ...held, enabled: false }));
 
-test("P8: an instance whose node was killed is still disabled 6 min later", async () => {
+test("an instance whose node was killed is still disabled 6 min later", async () => {
   const { a, b, c, provide, advance, naming } = await clusterWithStore();
   const providers = times(6, () => provide("connection", a));
   await advance(5_000);
@@ -125,7 +125,7 @@ test("a node that is cut off probes nothing, so it cannot mark others' instances
   expect(dials).toHaveBeenCalled();
 });
 
-test("P7: a subscriber that names a closed UDP port costs one resend per change, and nothing after it stops polling", async () => {
+test("a subscriber that names a closed UDP port costs one resend per change, and nothing after it stops polling", async () => {
   const { world, b, provide, naming } = await clusterWithStore();
   const socket = createSocket("udp4").bind(0, "127.0.0.1");
   await once(socket, "listening");
