@@ -3,11 +3,21 @@ import { sql } from "kysely";
 import { DatabaseError } from "../errors.ts";
 import { KEY_BYTES_MAX } from "../limits.ts";
 import type { Engine } from "./engine.ts";
-import { checkVersion, type Db, halfRestored, SCHEMA_VERSION } from "./schema.ts";
+import { checkVersion, type Db, halfRestored } from "./schema.ts";
 
-/** MySQL commits each `create` and `alter` by itself, so a migration must be safe to run again from its start. */
-type Migration = (db: Db, types: Engine["types"]) => Promise<void>;
+/**
+ * A migration. Older nodes go on using the database, so it only adds: a table, an index that is not unique, or a column
+ * that is nullable or has a default. It leaves `muster_store` alone, on whose row the writers are waiting meanwhile.
+ *
+ * It must be safe to run again from its start: MySQL commits each `create` and `alter` by itself, and restoring an older
+ * backup leaves newer tables standing.
+ */
+export type Addition = (db: Db, types: Engine["types"]) => Promise<unknown>;
 
+/** Append only: a database counts how many of them it has had. */
+export const ADDITIONS: readonly Addition[] = [];
+
+/** The tables of release 0.1. Like an addition, it is safe to run again. */
 async function createTables(db: Db, { name, text, bytes, tableOptions }: Engine["types"]): Promise<void> {
   const [word, key] = [`${name(64)} not null`, `${name(KEY_BYTES_MAX)} not null`];
   const number = "bigint not null";
@@ -30,27 +40,39 @@ async function createTables(db: Db, { name, text, bytes, tableOptions }: Engine[
   await db.insertInto("muster_store").values({ store_id: randomUUID(), schema_version: 1, last_seq: 0 }).execute();
 }
 
-const MIGRATIONS: Migration[] = [createTables];
-
-async function readVersion(db: Db, engine: Engine): Promise<number> {
-  if ((await sql.raw(engine.findSchema).execute(db)).rows.length === 0) return 0;
-  const row = await db.selectFrom("muster_store").select("schema_version").executeTakeFirst();
-  checkVersion(row?.schema_version ?? 0);
-  return row?.schema_version ?? 0;
+/** The row of `muster_store`, unless the tables have yet to be made. */
+async function readStore(db: Db, engine: Engine) {
+  if ((await sql.raw(engine.findSchema).execute(db)).rows.length === 0) return undefined;
+  const row = await db.selectFrom("muster_store").selectAll().executeTakeFirst();
+  if (row) checkVersion(row.schema_version);
+  return row;
 }
 
-/** The caller closes `db` afterwards, which frees the lock. */
-export async function migrate(db: Db, engine: Engine): Promise<void> {
-  if ((await readVersion(db, engine)) === SCHEMA_VERSION) return;
+/** The count is a column of `muster_store`, so that restoring an older backup takes it back along with the tables. */
+async function add(db: Db, engine: Engine, additions: readonly Addition[], madeSoFar: number | undefined) {
+  let made = madeSoFar ?? 0;
+  if (made >= additions.length) return;
+  if (madeSoFar === undefined)
+    await sql`alter table muster_store add column additions bigint not null default 0`.execute(db);
+  // Every write locks this row before any table. In the other order, an addition could deadlock with one.
+  await db.updateTable("muster_store").set({ additions: made }).execute();
+  for (const addition of additions.slice(made)) {
+    await addition(db, engine.types);
+    await db.updateTable("muster_store").set({ additions: ++made }).execute();
+  }
+}
+
+/** A database with more additions than this build knows is fine. The caller closes `db` afterwards, to free the lock. */
+export async function migrate(db: Db, engine: Engine, additions = ADDITIONS): Promise<void> {
+  const found = await readStore(db, engine);
+  if (found && (found.additions ?? 0) >= additions.length) return;
   await db.transaction().execute(async (tx) => {
     if (engine.lockSchema) {
       const { rows } = await sql.raw<{ locked: number | null }>(engine.lockSchema).execute(tx);
       if (!rows[0]?.locked) throw new DatabaseError("Another node is still migrating the database.");
     }
-    let version = await readVersion(tx, engine);
-    for (const migration of MIGRATIONS.slice(version)) {
-      await migration(tx, engine.types);
-      await tx.updateTable("muster_store").set({ schema_version: ++version }).execute();
-    }
+    const store = await readStore(tx, engine);
+    if (!store) await createTables(tx, engine.types);
+    await add(tx, engine, additions, store?.additions);
   });
 }

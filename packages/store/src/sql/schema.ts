@@ -3,7 +3,13 @@ import { DatabaseError, UnusableStore } from "../errors.ts";
 
 export interface Tables {
   /** One row. Every write locks it first, so log numbers follow commit order. */
-  muster_store: { store_id: string; schema_version: number; last_seq: number };
+  muster_store: {
+    store_id: string;
+    schema_version: number;
+    last_seq: number;
+    /** How many additions have been made. The column comes with the first. */
+    additions?: number;
+  };
   muster_entries: {
     kind: string;
     name: string;
@@ -18,7 +24,10 @@ export interface Tables {
 }
 export type Db = Kysely<Tables>;
 
-/** The number of migrations. */
+/**
+ * The highest `schema_version` that this build reads. A node that finds a higher one stops writing and reloading, so no
+ * migration raises it. Only the first use of a feature that older nodes cannot honour may, once none of them is a member.
+ */
 export const SCHEMA_VERSION = 1;
 
 export const halfRestored = () => new DatabaseError("The database's tables are incomplete. Is a restore under way?");
