@@ -35,6 +35,7 @@ export default defineConfig({
       onProcesses("deploy", 600_000, false),
       onProcesses("compat", 600_000, false),
       onProcesses("chaos", 300_000, false),
+      onProcesses("upgrade", 300_000, true, "test-cluster/upgrade/set-up.ts"),
       onProcesses("release", 600_000, false),
     ],
   },

@@ -1,4 +1,4 @@
-// fixtures/data-v1 is what a standalone node left in format 1. It saved "orders", and in a later slice "billing".
+// The fixture is what a standalone node of release 0.1 left. It saved "orders", and in a later slice "billing".
 import { cp, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -6,7 +6,7 @@ import { connectGrpc } from "../harness/grpc-client.ts";
 import { list } from "../harness/http.ts";
 import { clusterFor, skewedClock, stopGracefully } from "./support.ts";
 
-const FIXTURE = new URL("fixtures/data-v1/", import.meta.url);
+const FIXTURE = new URL("../upgrade/fixtures/0.1/data-folder/", import.meta.url);
 const saved = JSON.parse(await readFile(new URL("node.json", FIXTURE), "utf8"));
 const checkpoint = await readFile(new URL("checkpoint", FIXTURE));
 

@@ -1,14 +1,13 @@
 import { cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { documents } from "@muster/store";
 import { afterAll, describe, expect, test } from "vitest";
-import { z } from "zod";
 import { publish, read, tryPublish, tryRead } from "../databases/config-http.ts";
-import { ACTOR, key, openLocalNode } from "../databases/local-node.ts";
+import { openLocalNode } from "../databases/local-node.ts";
 import { startCluster } from "../harness/cluster.ts";
 import { list, register } from "../harness/http.ts";
 import { createTempFolder } from "../harness/processes.ts";
 import { eventually } from "../harness/wait.ts";
+import { fixtureOf } from "../upgrade/fixtures.ts";
 
 const temp = createTempFolder();
 afterAll(temp.remove);
@@ -72,40 +71,17 @@ test("a file that is no database, or a missing folder, stops the start", async (
   await expect(openLocalNode(`sqlite:${join(temp.path, "absent", "db")}`)).rejects.toThrow("no such file or directory");
 });
 
-describe("the files of format 1", () => {
+// The upgrade suite reads all that is in it.
+describe("the dump of release 0.1", () => {
   let copies = 0;
-  async function copyFixtures() {
+  async function copyDump() {
     const folder = join(temp.path, String(copies++));
-    await cp(new URL("../databases/fixtures/format-1", import.meta.url), folder, { recursive: true });
+    await cp(fixtureOf("0.1", "dump"), join(folder, "dump"));
     return { folder, url: `sqlite:${join(folder, "muster.db")}`, dumpPath: join(folder, "dump") };
   }
 
-  function checkContents({ config, store, read }) {
-    const details = { type: "yaml", appName: "shop", tags: ["eu"], description: "Größe", createdBy: ACTOR };
-    expect(config.detail(key("app.yaml"))).toMatchObject({ ...details, content: "size: 2\r\n" });
-    expect(read("app.yaml", { ip: "127.0.0.2" })).toBe("size: beta");
-    expect(read("app.yaml", { ip: "", tag: "blue" })).toBe("size: blue");
-    expect(read("deleted")).toBeUndefined();
-    expect(config.namespaces.get("test")).toEqual({ id: "test", name: "Test", description: "", configCount: 1 });
-    expect(documents(store, "sample", z.object({ on: z.boolean() })).get("one")?.value).toEqual({ on: true });
-  }
-
-  test("the database opens, with its history", async () => {
-    await using node = await openLocalNode((await copyFixtures()).url, { historyDays: 99_999 });
-    checkContents(node);
-    const deletion = await node.config.previous(key("deleted"));
-    await node.config.rollback(key("deleted"), deletion.id, ACTOR);
-    expect(node.read("deleted")).toBe("was here");
-  });
-
-  test("the dump opens with no database", async () => {
-    const { folder, dumpPath } = await copyFixtures();
-    await using node = await openLocalNode(`sqlite:${join(folder, "absent", "db")}`, { dumpPath });
-    checkContents(node);
-  });
-
-  test("the dump of another store is set aside, not overwritten", async () => {
-    const { folder, dumpPath } = await copyFixtures();
+  test("beside another store, it is set aside, not overwritten", async () => {
+    const { folder, dumpPath } = await copyDump();
     const before = await readFile(dumpPath);
     await using node = await openLocalNode(`sqlite:${join(folder, "new.db")}`, { dumpPath });
     expect(node.read("app.yaml")).toBeUndefined();
@@ -113,8 +89,8 @@ describe("the files of format 1", () => {
     expect(await readFile(join(folder, kept))).toEqual(before);
   });
 
-  test("a dump of a newer format stops the start", async () => {
-    const { url, dumpPath } = await copyFixtures();
+  test("marked as a newer format, it stops the start", async () => {
+    const { url, dumpPath } = await copyDump();
     const bytes = await readFile(dumpPath);
     bytes.writeUInt32LE(2, 8);
     await writeFile(dumpPath, bytes);

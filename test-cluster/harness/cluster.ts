@@ -29,7 +29,7 @@ export interface NodeOptions {
   /** The entries of `--members`: by default every node's address. With `[]` the flag is left out. */
   members?: PerNode<string[]>;
   /** The program and its arguments before `serve`: by default this checkout's build. */
-  command?: string | string[];
+  command?: PerNode<string | string[]>;
   /** Turns TLS on. The harness also shows this certificate as its own when it asks for `/readyz`. */
   tls?: Certificate;
 }
@@ -112,14 +112,14 @@ function createNode(info: NodeInfo, nodes: NodeInfo[], options: NodeOptions): Cl
   const { tls } = options;
   const logs = () => earlierLogs + (child?.output() ?? "");
   const failure = (what: string) => new Error(`Node ${info.address} ${what}. Its logs:\n${logs()}`);
-  const evaluate = async <T extends object>(option: PerNode<T> | undefined) =>
+  const evaluate = async <T extends object | string>(option: PerNode<T> | undefined) =>
     typeof option === "function" ? option(info, nodes) : option;
 
   async function start({ waitUntilReady = true } = {}): Promise<void> {
     if (child?.isRunning()) throw new Error(`Node ${info.address} is already running.`);
     const members = (await evaluate(options.members)) ?? (nodes.length > 1 ? nodes.map((node) => node.address) : []);
     const command = [
-      ...[options.command ?? BUILT_COMMAND].flat(),
+      ...[(await evaluate(options.command)) ?? BUILT_COMMAND].flat(),
       ...["serve", "--port", String(info.port), "--data-dir", info.dataDir],
       ...(members.length > 0 ? ["--members", members.join(",")] : []),
       ...(tls ? ["--tls-cert", tls.certFile, "--tls-key", tls.keyFile, "--tls-ca", tls.caFile] : []),

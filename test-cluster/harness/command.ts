@@ -9,11 +9,13 @@ export interface CommandOptions {
   env?: Record<string, string>;
   input?: string | Buffer;
   cwd?: string;
+  /** Node and the program: by default this checkout's build. */
+  command?: string[];
 }
 
 /** Runs the built `muster` to its end. `bytes` is stdout before decoding. */
-export async function runMuster(args: string[], { env, input, cwd }: CommandOptions = {}) {
-  const [node, program] = BUILT_COMMAND;
+export async function runMuster(args: string[], { env, input, cwd, command = BUILT_COMMAND }: CommandOptions = {}) {
+  const [node = "", program = ""] = command;
   const child = spawn(node, [program, ...args], { env: environmentWith(env), cwd, timeout: COMMAND_TIMEOUT_MS });
   // A command that refuses its flags does not read its input.
   child.stdin.on("error", () => {}).end(input);
