@@ -1,15 +1,22 @@
-import { ApiError } from "@muster/core";
-import { hasExpired, isLost } from "@muster/core/testing";
+import { hasExpired } from "@muster/core/testing";
+import { brokenPromise } from "./broken-promise.ts";
 import type { Host } from "./host.ts";
-import type { ConnectionProvider, Provider, Wish } from "./providers.ts";
+import { ConnectionProvider, type Provider, type Wish } from "./providers.ts";
+import { ReadinessChecker } from "./readiness-checker.ts";
 import type { World } from "./world.ts";
+
+/** A revision of one owner. */
+interface Change {
+  boot: number;
+  revision: number;
+}
 
 /** What the promises demand for one provider, from what has happened to it. */
 interface Standing {
   /** Every running node has shown its last wish, and no exception has applied since. */
   settledAtMs: number | undefined;
   /** The revisions that every node must reach for that. */
-  awaited?: { boot: number; revision: number }[];
+  awaited?: Change[];
   wishedAtMs: number;
   acknowledgedAtMs: number | undefined;
   /** When a running node last had it. */
@@ -19,29 +26,50 @@ interface Standing {
 
 /** The shortest orphan deadline, less the time that it takes to notice a silent member. */
 const REACH_A_NODE_WITHIN_MS = 13_000;
+const LOST_AFTER_MS = 5_000;
+/** With no fault for this long, a change is settled whatever the nodes say of their copies. */
+const SETTLED_WITHIN_MS = 10_000;
 const CUT_OFF_MAX_MS = 170_000;
 const CALL_IN_FLIGHT_MS = 3_000;
 const CHECKPOINT_LAG_MS = 5_000;
+const NEVER = Number.NEGATIVE_INFINITY;
 
 /** By when a provider is gone from every node: with no fault in the last 35 s, and after the last fault.
  * A fault can swallow a close, which then takes a failed probe and an orphan's time. */
 const DEADLINES_MS = {
   connection: { deregistered: [1_000, 22_000], closed: [1_000, 45_000], vanished: [20_000, 45_000] },
   heartbeat: { deregistered: [1_000, 32_000], closed: [32_000, 35_000], vanished: [32_000, 35_000] },
-};
+} as const;
 
 function describeRecords({ node }: Host, { service, port }: Provider): string {
-  const records = [...(node.parts.index.get(service)?.publishers ?? [])].filter(
-    ([, { instances }]) => instances[0].port === port,
-  );
-  const describe = ([{ owner, revision }, { orphan }]) =>
-    `${owner.member}'s of generation ${owner.generation}, revision ${revision}${orphan ? ", flagged" : ""}`;
-  return records.map(describe).join("; ") || "no record";
+  const records = [...(node.parts.index.get(service)?.publishers ?? [])]
+    .filter(([, { instances }]) => instances[0]?.port === port)
+    .map(
+      ([{ owner, revision }, { orphan }]) =>
+        `${owner.member}'s of generation ${owner.generation}, revision ${revision}${orphan ? ", flagged" : ""}`,
+    );
+  return records.join("; ") || "no record";
 }
 
-/** Judges the cluster from outside, by the lists that its nodes would give, after every event that changes one. */
+function changesSeenBy({ node }: Host): Change[] {
+  return Array.from(node.parts.owners.all(), ({ boot, progress }) => ({
+    boot,
+    revision: Math.max(progress.watermark, progress.highestApplied),
+  }));
+}
+
+function holds({ node }: Host, { boot, revision }: Change): boolean {
+  const owner = node.parts.owners.get(boot);
+  return revision === 0 || (owner !== undefined && (hasExpired(owner) || owner.progress.watermark >= revision));
+}
+
+/**
+ * Judges the cluster by the lists that its nodes would give, after every event that changes one. Every exception to a
+ * promise follows from what the world did. What a node says of itself can only bind it sooner.
+ */
 export class Checker {
   #world: World;
+  #readiness: ReadinessChecker;
   #standings = new Map<Provider, Standing>();
   #changed = new Set<string>();
   #troubleAtMs = 0;
@@ -52,6 +80,7 @@ export class Checker {
 
   constructor(world: World) {
     this.#world = world;
+    this.#readiness = new ReadinessChecker(world);
     world.scheduler.afterEach = () => this.#changed.size > 0 && this.#checkChanged();
     world.scheduler.every(500, () => this.#checkAll());
   }
@@ -74,18 +103,19 @@ export class Checker {
     else if (host.hasSaved) this.#savedUntilMs.set(host, this.#nowMs);
     const { hosts } = this.#world;
     // Orphan deadlines run from the peers' last contact with the owner, which a partition may have ended long ago.
-    for (const { node } of hosts.filter((other) => other !== host && other.isUp)) {
-      const owner = node.parts.owners.get(host.node.self.boot);
-      for (const [provider, standing] of owner && isLost(owner) ? this.#standings : []) {
-        if ((provider as ConnectionProvider).registeredOn?.node !== host.node) continue;
-        standing.reachedAtMs = Math.min(standing.reachedAtMs, this.#nowMs - (node.clock.nowMs() - owner.contact.atMs));
+    for (const { knowledge } of hosts.filter((other) => other.isUp)) {
+      const heardAtMs = knowledge.heardAtMs.get(host.knowledge);
+      if (heardAtMs === undefined || this.#nowMs - heardAtMs < LOST_AFTER_MS) continue;
+      for (const [provider, standing] of this.#standings) {
+        if (provider instanceof ConnectionProvider && provider.registeredOn?.process === host.process)
+          standing.reachedAtMs = Math.min(standing.reachedAtMs, heardAtMs);
       }
     }
-    if (hosts.some((other) => other.isUp && other.node.parts.vitals.informed && !other.node.vitals.leaving)) return;
+    if (hosts.some((other) => other.claimsToKnow && !other.shuttingDown)) return;
     // Now the cluster knows only its checkpoints, and the oldest may be the first to come back.
-    const oldestMs = Math.min(...hosts.map((one) => this.#savedUntilMs.get(one) ?? Number.NEGATIVE_INFINITY));
-    for (const [provider, standing] of this.#standings) {
-      if (!(standing.settledAtMs <= oldestMs - CHECKPOINT_LAG_MS)) this.excuse(provider, 35_000);
+    const oldestMs = Math.min(...hosts.map((one) => this.#savedUntilMs.get(one) ?? NEVER));
+    for (const [provider, { settledAtMs }] of this.#standings) {
+      if (settledAtMs === undefined || settledAtMs > oldestMs - CHECKPOINT_LAG_MS) this.excuse(provider, 35_000);
     }
   }
 
@@ -114,13 +144,8 @@ export class Checker {
 
   /** A provider has left a node. If that node was well, then its own connection broke, and it may be dropped. */
   left(provider: Provider, host: Host): void {
-    const { isUp, process, clientCuts, node } = host;
-    const unwell =
-      !isUp ||
-      process.paused ||
-      clientCuts > 0 ||
-      node.vitals.leaving ||
-      this.#nowMs - this.#unwellAtMs.get(host) < 25_000;
+    const { isUp, process, clientCuts } = host;
+    const unwell = !host.isWorking || clientCuts > 0 || this.#sinceUnwellMs(host) < 25_000;
     if (!unwell) this.excuse(provider, 20_000);
     else if (isUp && (process.paused || clientCuts > 0)) this.#awaitVerdict(provider, host, process);
   }
@@ -138,20 +163,23 @@ export class Checker {
     if (!process.alive) return;
     if (process.paused || host.clientCuts > 0)
       this.#world.scheduler.after(100, () => this.#awaitVerdict(provider, host, process));
-    else if (!(this.#nowMs - this.#unwellAtMs.get(host) < 1_000)) this.excuse(provider, 20_000);
+    else if (this.#sinceUnwellMs(host) >= 1_000) this.excuse(provider, 20_000);
+  }
+
+  #sinceUnwellMs(host: Host): number {
+    return this.#nowMs - (this.#unwellAtMs.get(host) ?? NEVER);
   }
 
   #standingOf(provider: Provider): Standing {
-    const nowMs = this.#nowMs;
-    const fresh = {
+    const standing = this.#standings.get(provider) ?? {
       settledAtMs: undefined,
       acknowledgedAtMs: undefined,
-      wishedAtMs: nowMs,
-      reachedAtMs: nowMs,
+      wishedAtMs: this.#nowMs,
+      reachedAtMs: this.#nowMs,
       excusedUntilMs: 0,
     };
-    if (!this.#standings.has(provider)) this.#standings.set(provider, fresh);
-    return this.#standings.get(provider);
+    this.#standings.set(provider, standing);
+    return standing;
   }
 
   #listedBy({ service, port }: Provider): Host[] {
@@ -163,33 +191,20 @@ export class Checker {
   #checkChanged(): void {
     for (const provider of this.#world.providers) if (this.#changed.has(provider.service)) this.#check(provider);
     this.#changed.clear();
+    this.#readiness.checkNoneIsEarly();
   }
 
   #checkAll(): void {
-    const { hosts, network, providers } = this.#world;
-    const isTroubled = (host: Host) => host.vanished || (host.isUp && !host.isReady);
+    const { hosts, members, network, providers } = this.#world;
+    const lacksMember = (host: Host) => members.some((id) => id !== host.id && !host.peers.includes(id));
+    const isTroubled = (host: Host) => host.vanished || (host.isUp && (!host.isWorking || lacksMember(host)));
     if (!network.isWhole || hosts.some(isTroubled)) this.noteTrouble();
     for (const provider of providers) {
-      const { sdk, registeredOn } = provider as ConnectionProvider;
-      const holder =
-        registeredOn && registeredOn === sdk.socket && registeredOn.process.alive && !sdk.frozen
-          ? registeredOn
-          : undefined;
-      if (holder && !holder.process.paused && holder.host.clientCuts === 0) this.reached(provider);
+      if (provider instanceof ConnectionProvider && provider.isHeldByNode) this.reached(provider);
       this.#check(provider);
     }
-    for (const host of hosts) if (host.serving && !host.node.parts.vitals.informed) this.#checkAdmitsIgnorance(host);
-  }
-
-  #checkAdmitsIgnorance(host: Host): void {
-    for (const { service } of this.#world.providers) {
-      try {
-        if (host.node.directory.instances(service).length === 0)
-          this.#fail(5, `${host.id} answers "empty" without knowing`);
-      } catch (error) {
-        if (!(error instanceof ApiError)) throw error;
-      }
-    }
+    this.#readiness.checkNoneIsEarly();
+    this.#readiness.checkNoneIsLate();
   }
 
   #check(provider: Provider): void {
@@ -208,16 +223,18 @@ export class Checker {
     const answering = wrong.filter((host) => host.isReady).map(({ id }) => id);
     if (answering.length > 0 && standing.settledAtMs !== undefined) {
       for (const host of running) this.#world.trace(`${host.id} holds ${describeRecords(host, provider)}`);
-      this.#fail(
+      throw brokenPromise(
+        this.#world,
         wanted ? 1 : 2,
         `provider ${port} (${kind}, ${wish}) ${wanted ? "was dropped by" : "came back on"} ${answering}`,
       );
     }
-    if (answering.length > 0 && !wanted && standing.acknowledgedAtMs !== undefined) {
+    if (answering.length > 0 && wish !== "registered" && standing.acknowledgedAtMs !== undefined) {
       const [quietMs, afterFaultMs] = DEADLINES_MS[kind][wish];
       const wasQuiet = standing.acknowledgedAtMs - this.#troubleAtMs > 35_000;
       const dueMs = Math.max(standing.acknowledgedAtMs, this.#troubleAtMs) + (wasQuiet ? quietMs : afterFaultMs);
-      if (nowMs > dueMs) this.#fail(2, `provider ${port} (${kind}, ${wish}) is past its deadline on ${answering}`);
+      if (nowMs > dueMs)
+        throw brokenPromise(this.#world, 2, `provider ${port} (${kind}, ${wish}) is past its deadline on ${answering}`);
     }
     if (standing.settledAtMs !== undefined || !provider.acknowledged || nowMs < standing.excusedUntilMs) return;
     // A call that was on its way when the provider died may still land, at a paused node once it resumes.
@@ -228,20 +245,10 @@ export class Checker {
       return;
     }
     // Lists can agree by chance while changes are on their way, so every node must also have all that any had then.
-    standing.awaited ??= running.flatMap((host) =>
-      [...host.node.parts.owners.all()].map(({ boot, progress }) => ({
-        boot,
-        revision: Math.max(progress.watermark, progress.highestApplied),
-      })),
-    );
-    const holds = (host: Host, { boot, revision }) => {
-      const owner = host.node.parts.owners.get(boot);
-      return revision === 0 || (owner && (hasExpired(owner) || owner.progress.watermark >= revision));
-    };
-    if (running.every((host) => standing.awaited.every((change) => holds(host, change)))) standing.settledAtMs = nowMs;
-  }
-
-  #fail(promise: number, what: string): never {
-    throw new Error(`Promise ${promise} is broken at ${(this.#nowMs / 1000).toFixed(3)} s: ${what}.`);
+    standing.awaited ??= running.flatMap(changesSeenBy);
+    const { awaited } = standing;
+    const quietMs = nowMs - Math.max(this.#troubleAtMs, standing.acknowledgedAtMs ?? nowMs);
+    if (quietMs >= SETTLED_WITHIN_MS || running.every((host) => awaited.every((change) => holds(host, change))))
+      standing.settledAtMs = nowMs;
   }
 }

@@ -1,6 +1,7 @@
+import type { ClientSyncData, Instance } from "@muster/core";
 import { isLost } from "@muster/core/testing";
 import type { Host } from "./host.ts";
-import { CALM } from "./network.ts";
+import { FAIR_WEATHER } from "./network.ts";
 import type { World } from "./world.ts";
 
 /** Starts a fault, and returns the way to end it. */
@@ -12,7 +13,7 @@ function restartLater(world: World, hosts: Host[]): () => void {
   return () => {
     for (const host of hosts) {
       // A shutdown may still be draining.
-      const start = () => (host.isUp ? host.node.vitals.leaving && world.scheduler.after(500, start) : host.start());
+      const start = () => (host.isUp ? host.shuttingDown && world.scheduler.after(500, start) : host.start());
       world.scheduler.after(world.random.between(0, 300), start);
     }
   };
@@ -25,19 +26,19 @@ const crash =
     return restartLater(world, [host]);
   };
 
-/** Drops, alters or invents one record in a node's copy of a live owner, behind the protocol's back. */
+/** Drops, alters or invents one record in a node's copy of a live owner, without the protocol's knowing. */
 function corrupt(world: World, host: Host): () => void {
   const { random, checker } = world;
   const { clients, owners, self } = host.node.parts;
   const copies = [...owners.all()]
     .filter((owner) => owner !== self && !isLost(owner))
     .flatMap((owner) => [...owner.clients.values()]);
-  const victim = random.pick(copies.filter(({ kind }) => kind !== "tombstone"));
-  if (!victim) return nothingToEnd;
-  const [publication] = victim.publications.values();
-  const [instance] = publication.instances;
+  const victim = random.pickIfAny(copies.filter(({ kind }) => kind !== "tombstone"));
+  const [publication] = victim?.publications.values() ?? [];
+  const instance = publication?.instances[0];
+  if (!victim || !publication || !instance) return nothingToEnd;
   const { id, kind, revision, owner } = victim;
-  const rewrite = (data, change) =>
+  const rewrite = (data: Partial<ClientSyncData>, change: Partial<Instance>) =>
     clients.replace(owner, {
       id,
       kind,
@@ -45,10 +46,9 @@ function corrupt(world: World, host: Host): () => void {
       publications: [{ ...publication, instances: [{ ...instance, ...change }] }],
       ...data,
     });
-  checker.excuse(
-    world.providers.find(({ port }) => port === instance.port) ?? world.providers[0],
-    Number.POSITIVE_INFINITY,
-  );
+  // The victim may be an invention of an earlier fault, which is no provider's.
+  const provider = world.providers.find(({ port }) => port === instance.port);
+  if (provider) checker.excuse(provider, Number.POSITIVE_INFINITY);
   random.pick([
     () => clients.remove(owner, id),
     () => kind === "connection" && rewrite({}, { weight: 13 }),
@@ -97,7 +97,7 @@ export const FAULTS: Record<string, Fault> = {
       duplication: random.between(0, 0.5),
     };
     return () => {
-      network.weather = CALM;
+      network.weather = FAIR_WEATHER;
     };
   },
   corrupt,

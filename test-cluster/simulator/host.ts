@@ -1,5 +1,7 @@
+import type { CheckpointSlice } from "@muster/core";
 import { createTestNode, type TestNode } from "@muster/core/testing";
 import { pack, unpack } from "../../packages/server/src/peers/records.ts";
+import { Knowledge } from "./knowledge.ts";
 import { Process } from "./scheduler.ts";
 import type { World } from "./world.ts";
 
@@ -12,8 +14,13 @@ const emptyDisk = () => ({ generation: 0, clockFloorMs: 0, checkpointAtMs: 0, sl
 /** A machine that runs the real `core`, and does around it what the server does: disk, ports and shutdown. */
 export class Host {
   readonly id: string;
-  node: TestNode;
+  /** Its latest run, which may have ended. */
   process: Process;
+  knowledge: Knowledge;
+  /** The other members, as that run has been told them. */
+  peers: string[] = [];
+  /** That run has had its SIGTERM. */
+  shuttingDown = false;
   /** Its SDK port is open. */
   serving = false;
   /** While it is down, its address answers nothing, where it would otherwise refuse. */
@@ -27,19 +34,43 @@ export class Host {
   /** Its open connections, each with the way to tell its client that the process has died. */
   readonly resets = new Set<() => void>();
   #world: World;
+  #node: TestNode | undefined;
 
   constructor(world: World, id: string) {
     this.#world = world;
     this.id = id;
+    this.process = new Process(world.scheduler);
+    this.process.alive = false;
+    this.knowledge = new Knowledge(this.process);
+  }
+
+  get node(): TestNode {
+    if (!this.#node) throw new Error(`${this.id} has never been started.`);
+    return this.#node;
   }
 
   get isUp(): boolean {
-    return this.process?.alive ?? false;
+    return this.process.alive;
+  }
+
+  /** It runs, and is neither paused nor shutting down. */
+  get isWorking(): boolean {
+    return this.isUp && !this.process.paused && !this.shuttingDown;
+  }
+
+  /** It says that it knows what the cluster holds. `ReadinessChecker` judges that claim. */
+  get claimsToKnow(): boolean {
+    return this.isUp && this.node.vitals.state === "ready";
   }
 
   /** It answers consumers, and claims to know what the cluster holds. */
   get isReady(): boolean {
-    return this.isUp && !this.process.paused && this.node.vitals.state === "ready";
+    return this.isWorking && this.claimsToKnow;
+  }
+
+  setMembers(members: string[]): void {
+    this.peers = members.filter((id) => id !== this.id);
+    this.node.membership.setMembers(members);
   }
 
   ports(service: string): number[] {
@@ -50,15 +81,16 @@ export class Host {
     const world = this.#world;
     const { disk } = this;
     const process = new Process(world.scheduler);
-    Object.assign(this, { process, vanished: false, serving: false, hasSaved: false });
-    const write = (level: string) => (fields, message) => {
+    Object.assign(this, { process, vanished: false, serving: false, shuttingDown: false, hasSaved: false });
+    this.knowledge = new Knowledge(process);
+    const write = (level: string) => (fields: Record<string, unknown>, message: string) => {
       if (level === "error") throw fields.err;
       world.trace(`${this.id} ${level}: ${message} ${JSON.stringify(fields)}`);
     };
     const startStampMs = Math.max(this.#wallClockMs(), disk.clockFloorMs);
     disk.clockFloorMs = startStampMs + 10_000;
     let keepsCheckpoint = false;
-    this.node = createTestNode({
+    this.#node = createTestNode({
       identity: { member: this.id, boot: Math.floor(world.random.between(1, 2 ** 48)), generation: ++disk.generation },
       startStampMs,
       clock: process,
@@ -66,17 +98,21 @@ export class Host {
       log: { info: write("info"), warn: write("warn"), error: write("error") },
       saveGeneration: (generation) => Object.assign(disk, { generation }),
       onServing: () => {
-        this.serving = !this.node.vitals.leaving;
+        this.serving = !this.shuttingDown;
         keepsCheckpoint = this.serving;
         world.trace(`${this.id} serves as ${this.node.vitals.state}`);
       },
     });
-    this.node.membership.setMembers(world.members);
+    world.plantFault(this.node);
+    this.setMembers(world.members);
     const isStale = world.scheduler.nowMs - disk.checkpointAtMs > CHECKPOINT_AGE_MAX_MS;
-    this.node.checkpoint.restore(disk.slices.map(unpack), isStale);
+    this.node.checkpoint.restore(
+      disk.slices.map((slice) => unpack(slice) as CheckpointSlice),
+      isStale,
+    );
 
     this.#save = () => {
-      disk.clockFloorMs = this.node.parts.hybrid.nowMs() + 10_000;
+      disk.clockFloorMs = this.node.hybridNowMs() + 10_000;
       if (keepsCheckpoint) this.#saveCheckpoint(!this.hasSaved);
     };
     const saveLater = () =>
@@ -108,6 +144,7 @@ export class Host {
     const { node, process } = this;
     this.#world.trace(`${this.id} shuts down`);
     this.serving = false;
+    this.shuttingDown = true;
     node.leave(() => {});
     process.after(500, () => {
       for (const connection of [...node.connections.all()]) node.connections.dismiss(connection, "Shutting down.");

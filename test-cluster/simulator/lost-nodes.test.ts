@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { losesNothing } from "./network.ts";
 import { cluster, KINDS, ORDERS, shortLists, times } from "./scenario.ts";
 
 test.each([false, true])("100 beating instances stay healthy when 2 of 5 nodes die (hosts vanish: %s)", (vanish) => {
@@ -250,4 +251,32 @@ test("a node that its peers do not count as a member never claims to know", () =
   );
   world.setMembers(world.hosts);
   world.until(() => world.agrees(), 10_000);
+});
+
+test("a checkpoint does not return by way of another starting node", () => {
+  const { world, a, b, c, provide, listing } = cluster();
+  const { network } = world;
+  const live = provide("connection", b);
+  world.advance(3_000);
+  // Only C's checkpoint will hold this provider.
+  const healC = network.cut([c]);
+  const dead = provide("connection", c);
+  world.advance(3_000);
+  dead.want("vanished");
+  c.crash();
+  // A hears of C's last run from B, which is ready, but stays a starting node for want of B's snapshot.
+  a.crash({ loseDisk: true });
+  network.loses = (from, _to, { body }) => from === a && body.kind === "pull";
+  a.start();
+  world.advance(6_000);
+  healC();
+  const healLink = network.cut([c], [b]);
+  c.start();
+  world.advance(1_000);
+  healLink();
+  network.loses = losesNothing;
+  world.until(() => c.isReady, 10_000);
+  expect(c.ports(ORDERS)).toEqual([live.port]);
+  world.until(() => world.agrees(), 10_000);
+  expect(listing(dead)).toBe("");
 });

@@ -76,6 +76,13 @@ export class ConnectionProvider extends Provider {
     });
   }
 
+  /** The node on which it registered still has its connection, and can answer on it. */
+  get isHeldByNode(): boolean {
+    const socket = this.registeredOn;
+    if (!socket || socket !== this.sdk.socket || this.sdk.frozen) return false;
+    return socket.process.alive && !socket.process.paused && socket.host.clientCuts === 0;
+  }
+
   protected act(): void {
     const { wish, version, service, instance, sdk } = this;
     if (wish === "vanished") sdk.frozen = true;
@@ -86,9 +93,9 @@ export class ConnectionProvider extends Provider {
         wish === "registered"
           ? connections.register(connection, service, [instance])
           : connections.deregister(connection, service, instance),
-      () => {
-        this.registeredOn = sdk.socket;
-        this.answered(wish, version, sdk.socket.host);
+      (_result, socket) => {
+        this.registeredOn = socket;
+        this.answered(wish, version, socket.host);
       },
     );
   }
@@ -105,7 +112,7 @@ export class HeartbeatProvider extends Provider {
   readonly kind = "heartbeat";
   #host: Host;
   #busy = false;
-  #route: BeatOptions["route"];
+  #route: NonNullable<BeatOptions["route"]>;
   #beat: HeartbeatCall["kind"];
 
   constructor(world: World, service: string, host = world.random.pick(world.hosts), options: BeatOptions = {}) {
@@ -113,7 +120,7 @@ export class HeartbeatProvider extends Provider {
     this.#host = host;
     this.#route =
       options.route ??
-      ((last, failed) => (failed ? (world.random.pick(world.hosts.filter((one) => one !== last)) ?? last) : last));
+      ((last, failed) => (failed ? (world.random.pickIfAny(world.hosts.filter((one) => one !== last)) ?? last) : last));
     this.#beat = options.light ? "light-beat" : "full-beat";
     world.scheduler.after(0, () => this.act());
     world.scheduler.every(BEAT_INTERVAL_MS, () => this.wish === "registered" && this.act());
@@ -145,12 +152,14 @@ export class HeartbeatProvider extends Provider {
     };
     scheduler.after(HTTP_TIMEOUT_MS, finish);
     if (host.vanished || host.clientCuts > 0) return;
-    const { node, process } = host;
-    if (!host.serving && !process?.paused) scheduler.after(50, finish);
-    else
-      host.admit(
-        () => waiting,
-        () => node.heartbeatCall(call, (result) => scheduler.after(1, () => finish(result))),
-      );
+    if (!host.serving && !host.process.paused) {
+      scheduler.after(50, finish);
+      return;
+    }
+    const { node } = host;
+    host.admit(
+      () => waiting,
+      () => node.heartbeatCall(call, (result) => scheduler.after(1, () => finish(result))),
+    );
   }
 }

@@ -9,9 +9,14 @@ export function createRandom(seed: number) {
     bits = Math.imul(bits ^ (bits >>> 15), 0x735a2d97);
     return ((bits ^ (bits >>> 15)) >>> 0) / 2 ** 32;
   }
+  const pickIfAny = <T>(items: readonly T[]): T | undefined => items[Math.floor(next() * items.length)];
   return {
     chance: (probability: number) => next() < probability,
     between: (low: number, high: number) => low + next() * (high - low),
-    pick: <T>(items: readonly T[]) => items[Math.floor(next() * items.length)],
+    pickIfAny,
+    pick<T>(items: readonly T[]): T {
+      if (items.length === 0) throw new Error("There is nothing to pick from.");
+      return pickIfAny(items) as T;
+    },
   };
 }

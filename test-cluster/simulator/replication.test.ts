@@ -295,6 +295,23 @@ test("two live connections at one address never displace each other", () => {
   expect(dropped()).toBe(0);
 });
 
+test("a node that has just been cut off and its peers agree on a connection that a tombstone covers", () => {
+  const { world, a, b } = cluster();
+  // The client has moved on, and answers no probe, but its close never reached A.
+  rawClient(world, a).register(ORDERS, [instance(1, '{"version":"1"}')]);
+  world.advance(3_000);
+  const heal = world.network.cut([a]);
+  world.advance(10_000);
+  heal();
+  // The peers hear A again, while A still counts itself as out of touch.
+  world.until(() => !a.node.vitals.degraded, 5_000);
+  world.advance(1_500);
+  const moved = instance(1, '{"version":"2"}');
+  rawClient(world, b).register(ORDERS, [moved]);
+  world.advance(1_000);
+  expect(world.hosts.map(({ node }) => node.index.list(ORDERS))).toEqual([[moved], [moved], [moved]]);
+});
+
 test("a batch that arrives late cannot undo a delete", () => {
   const { world, a, provide, subscribe, b } = cluster();
   const subscriber = subscribe(b);

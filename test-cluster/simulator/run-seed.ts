@@ -1,4 +1,4 @@
-import { sameInstances } from "@muster/core";
+import { type Instance, sameInstances } from "@muster/core";
 import { FAULTS } from "./faults.ts";
 import { ConnectionProvider, HeartbeatProvider } from "./providers.ts";
 import { createRandom } from "./random.ts";
@@ -24,7 +24,7 @@ function addProvider(world: World): void {
 function churn(world: World): void {
   const { random, providers } = world;
   // The first providers only stay, so that every run has some that the promises protect from start to end.
-  const provider = random.pick(providers.slice(4).filter((one) => one.isRunning));
+  const provider = random.pickIfAny(providers.slice(4).filter((one) => one.isRunning));
   if (!provider || (providers.length < PROVIDERS_MAX && random.chance(0.25))) addProvider(world);
   else if (provider.wish === "deregistered" || random.chance(0.4)) provider.register();
   else provider.want(random.pick(["deregistered", "deregistered", "deregistered", "closed", "vanished"] as const));
@@ -37,17 +37,17 @@ function injectFaults(world: World): string[] {
   const names: string[] = [];
   let endsAtMs = 0;
   for (let count = Math.floor(random.between(1, 6)); count > 0; count--) {
-    const name = random.pick(Object.keys(FAULTS));
+    const [name, startFault] = random.pick(Object.entries(FAULTS));
     names.push(name);
     const startMs = random.between(0, 25_000);
     const durationMs = random.between(200, random.chance(0.4) ? 6_000 : longestMs);
     endsAtMs = Math.max(endsAtMs, startMs + durationMs);
     scheduler.after(startMs, () => {
-      const host = random.pick(hosts.filter((one) => one.isUp && !one.process.paused && !one.node.vitals.leaving));
+      const host = random.pickIfAny(hosts.filter((one) => one.isWorking));
       if (!host) return;
       world.trace(`FAULT ${name} (${host.id})`);
       world.checker.noteTrouble();
-      const end = FAULTS[name](world, host);
+      const end = startFault(world, host);
       scheduler.after(durationMs, () => {
         world.trace(`END ${name} (${host.id})`);
         end();
@@ -55,7 +55,7 @@ function injectFaults(world: World): string[] {
     });
   }
   world.advance(endsAtMs);
-  world.until(() => hosts.every((host) => host.isUp && !host.node.vitals.leaving), 5_000);
+  world.until(() => hosts.every((host) => host.isUp && !host.shuttingDown), 5_000);
   return names;
 }
 
@@ -74,18 +74,26 @@ function wrongLists({ providers, subscribers, hosts }: World, exact = false): st
   ];
   return lists.flatMap(({ reader, key, list: listed }) => {
     const live = providers.filter((one) => one.service === key && one.wish === "registered").map((one) => one.instance);
-    const list = listed.map((instance) =>
-      uncertain.has(instance.port) ? { ...instance, metadata: uncertain.get(instance.port) } : instance,
-    );
+    const list = listed.map((instance) => {
+      const metadata = uncertain.get(instance.port);
+      return metadata === undefined || metadata === instance.metadata ? instance : { ...instance, metadata };
+    });
     if (sameInstances(list, live)) return [];
-    const only = (these, those) =>
+    const only = (these: Instance[], those: Instance[]) =>
       these.filter((a) => !those.some((b) => sameInstances([a], [b]))).map(({ port }) => port);
     return [`${reader} lacks [${only(live, list)}] and has [${only(list, live)}]`];
   });
 }
 
+export interface Outcome {
+  /** From the end of the last fault until all nodes were ready and gave the same lists. */
+  agreedAfterMs: number;
+  /** A copy was damaged and a node stopped in one run, which allows the nodes longer to agree. */
+  mayBeUnverified: boolean;
+}
+
 /** One random run. It throws if a promise is broken, with the command that replays it. */
-export function runSeed(seed: number, print?: (line: string) => void): { agreedAfterMs: number } {
+export function runSeed(seed: number, print?: (line: string) => void): Outcome {
   try {
     const world = new World({ size: createRandom(-seed).pick(SIZES), seed, print });
     for (let count = 0; count < 8; count++) addProvider(world);
@@ -100,20 +108,24 @@ export function runSeed(seed: number, print?: (line: string) => void): { agreedA
     const endedAtMs = world.scheduler.nowMs;
     const broken = () => `promise 3, ${wrongLists(world, true).join("; ")}.`;
     // If its owner dies before a damaged copy is verified, nobody can tell which is right until the orphans end.
-    const unverified = faults.includes("corrupt") && faults.some((name) => /crash|shut down/.test(name));
-    const agreedAfterMs = world.until(() => world.agrees(), unverified ? LAST_DEADLINE_MS : AGREE_WITHIN_MS, broken);
+    const mayBeUnverified = faults.includes("corrupt") && faults.some((name) => /crash|shut down/.test(name));
+    const agreedAfterMs = world.until(
+      () => world.agrees(),
+      mayBeUnverified ? LAST_DEADLINE_MS : AGREE_WITHIN_MS,
+      broken,
+    );
     // A subscriber whose node vanished learns that only from a health check.
     // And a client whose call a fault swallowed still leaves its node when that call times out.
     const areConnected = () =>
       world.scheduler.nowMs > endedAtMs + CALL_TIMEOUT_MS + 100 &&
       world.subscribers.every(({ sdk }) => sdk.socket?.host.resets.has(sdk.socket.reset));
-    world.until(() => world.agrees() && areConnected() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
+    world.until(() => areConnected() && world.agrees() && wrongLists(world).length === 0, LAST_DEADLINE_MS, broken);
     for (const provider of world.providers)
       if (provider.kind === "heartbeat" && provider.wish === "registered") provider.register();
     world.until(() => world.agrees() && wrongLists(world, true).length === 0, UPDATE_WITHIN_MS, broken);
-    return { agreedAfterMs: unverified ? 0 : agreedAfterMs };
+    return { agreedAfterMs, mayBeUnverified };
   } catch (error) {
-    throw new Error(`Seed ${seed}: ${error.message} Replay it with: npm run simulate -- --seed ${seed}`, {
+    throw new Error(`Seed ${seed}: ${(error as Error).message} Replay it with: npm run simulate -- --seed ${seed}`, {
       cause: error,
     });
   }

@@ -2,14 +2,15 @@
 import type { Host } from "./host.ts";
 import { type BeatOptions, ConnectionProvider, HeartbeatProvider, type Provider } from "./providers.ts";
 import { Subscriber } from "./subscriber.ts";
-import { service, World } from "./world.ts";
+import { service, World, type WorldOptions } from "./world.ts";
 
 export const ORDERS = service("orders");
 export const KINDS = ["connection", "heartbeat"] as const;
 
-export function cluster(size = 3) {
-  const world = new World({ size });
-  const [a, b, c] = world.hosts;
+export function cluster(size = 3, plantFault?: WorldOptions["plantFault"]) {
+  const world = new World({ size, plantFault });
+  // A smaller cluster's tests do not use the hosts that it lacks.
+  const [a, b, c] = world.hosts as [Host, Host, Host];
   return {
     world,
     a,
@@ -27,7 +28,7 @@ export function cluster(size = 3) {
         .map(({ id }) => id)
         .join(""),
     /** Takes the nodes in turn, as an HTTP SDK with all their addresses does. */
-    inTurn: { route: (last: Host) => world.hosts[(world.hosts.indexOf(last) + 1) % world.hosts.length] },
+    inTurn: { route: (last: Host) => world.hosts[world.hosts.indexOf(last) + 1] ?? a },
     /** A heartbeat provider whose record that node owns. */
     ownedBy(owner: Host, via = owner, options?: BeatOptions): HeartbeatProvider {
       const nextTag = () => `127.0.0.1:${1000 + world.providers.length}`;

@@ -17,7 +17,11 @@ export class Scheduler {
     const event: Event = { atMs: this.nowMs + delayMs, order: this.#count++, callback };
     const heap = this.#heap;
     let at = heap.length;
-    for (; at > 0 && isBefore(event, heap[(at - 1) >> 1]); at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1];
+    for (; at > 0; at = (at - 1) >> 1) {
+      const parent = heap[(at - 1) >> 1] as Event;
+      if (!isBefore(event, parent)) break;
+      heap[at] = parent;
+    }
     heap[at] = event;
     return () => {
       event.callback = undefined;
@@ -33,7 +37,7 @@ export class Scheduler {
 
   advance(durationMs: number): void {
     const untilMs = this.nowMs + durationMs;
-    while (this.#heap.length > 0 && this.#heap[0].atMs <= untilMs) {
+    while (this.#heap[0] && this.#heap[0].atMs <= untilMs) {
       const { atMs, callback } = this.#pop();
       if (!callback) continue;
       this.nowMs = atMs;
@@ -45,14 +49,15 @@ export class Scheduler {
 
   #pop(): Event {
     const heap = this.#heap;
-    const first = heap[0];
-    const last = heap.pop();
+    const first = heap[0] as Event;
+    const last = heap.pop() as Event;
     if (heap.length === 0) return first;
     let at = 0;
     for (let child = 1; child < heap.length; child = 2 * at + 1) {
-      if (child + 1 < heap.length && isBefore(heap[child + 1], heap[child])) child++;
-      if (!isBefore(heap[child], last)) break;
-      heap[at] = heap[child];
+      if (child + 1 < heap.length && isBefore(heap[child + 1] as Event, heap[child] as Event)) child++;
+      const earlier = heap[child] as Event;
+      if (!isBefore(earlier, last)) break;
+      heap[at] = earlier;
       at = child;
     }
     heap[at] = last;

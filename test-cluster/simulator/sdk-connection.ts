@@ -42,7 +42,7 @@ export class SdkConnection {
   }
 
   /** `done` runs only if the node answered in time. Otherwise the client moves, and its redo repeats the call. */
-  call<T>(work: (node: Node, connection: Connection) => T, done?: (result: T) => void): void {
+  call<T>(work: (node: Node, connection: Connection) => T, done?: (result: T, socket: Socket) => void): void {
     const { socket } = this;
     const { scheduler } = this.#world;
     if (!socket || this.frozen) return;
@@ -55,7 +55,7 @@ export class SdkConnection {
         const result = work(socket.node, socket.connection);
         this.#toClient(socket, () => {
           cancelTimeout();
-          done?.(result);
+          done?.(result, socket);
         });
       }),
     );
@@ -96,6 +96,7 @@ export class SdkConnection {
     const reset = () => scheduler.after(LATENCY_MS, () => this.#move(socket));
     const connection = node.connections.open(this.#world.newId("connection"), {
       graceMs: this.graceMs,
+      describe: () => ({ ip: "127.0.0.1", port: 0, agent: "simulator", app: undefined }),
       probe: (requestId) => this.#toClient(socket, () => this.deaf || ack(requestId)),
       push: (message) =>
         this.#toClient(socket, () => {
@@ -108,7 +109,7 @@ export class SdkConnection {
         this.#toClient(socket, reset);
       },
     });
-    const socket = { host, node, process, connection, reset };
+    const socket: Socket = { host, node, process, connection, reset };
     this.socket = socket;
     host.resets.add(reset);
     scheduler.after(redoAfterMs, () => this.socket === socket && this.#behaviour.redo());

@@ -11,11 +11,6 @@ test.each(Array.from({ length: SEEDS / PER_TEST }, (_, at) => 1 + at * PER_TEST)
   },
 );
 
-test.each([
-  [7556, "a node and its peers agree on a connection that a tombstone covers"],
-  [9470, "a checkpoint does not return by way of another starting node"],
-])("seed %i: %s", (seed) => expect(() => runSeed(seed)).not.toThrow());
-
 test("a seed replays its run exactly", () => {
   const traces = [[], []];
   for (const trace of traces) runSeed(7, (line) => trace.push(line));

@@ -1,4 +1,4 @@
-import { ApiError, type ServiceInfo } from "@muster/core";
+import { ApiError, type Connection, type Node, type ServiceInfo } from "@muster/core";
 import type { Host } from "./host.ts";
 import { SdkConnection } from "./sdk-connection.ts";
 import type { World } from "./world.ts";
@@ -13,7 +13,7 @@ export class Subscriber {
   constructor(world: World, service: string, host?: Host) {
     this.service = service;
     const apply = (info?: ServiceInfo) => info && info.stamp > (this.lists.at(-1)?.stamp ?? 0) && this.lists.push(info);
-    const subscribe = ({ connections }, connection) => {
+    const subscribe = ({ connections }: Node, connection: Connection) => {
       try {
         return connections.subscribe(connection, service, "");
       } catch (error) {

@@ -1,4 +1,5 @@
 import { sameInstances, serviceKey } from "@muster/core";
+import type { TestNode } from "@muster/core/testing";
 import { Checker } from "./checker.ts";
 import { Host } from "./host.ts";
 import { Network } from "./network.ts";
@@ -8,6 +9,15 @@ import { Scheduler } from "./scheduler.ts";
 import type { Subscriber } from "./subscriber.ts";
 
 export const service = (name: string) => serviceKey({ namespace: "public", group: "DEFAULT_GROUP", name });
+
+export interface WorldOptions {
+  size?: number;
+  seed?: number;
+  /** Takes the lines of the trace. */
+  print?: (line: string) => void;
+  /** Breaks each node before it starts, to test the checker. */
+  plantFault?: (node: TestNode) => void;
+}
 
 /** A cluster and its clients on simulated time. The checker watches all of it, and throws at a broken promise. */
 export class World {
@@ -20,9 +30,11 @@ export class World {
   readonly subscribers: Subscriber[] = [];
   members: string[] = [];
   trace: (line: string) => void = () => {};
+  readonly plantFault: (node: TestNode) => void;
   #ids = 0;
 
-  constructor({ size = 3, seed = 1, print = undefined as ((line: string) => void) | undefined } = {}) {
+  constructor({ size = 3, seed = 1, print, plantFault = () => {} }: WorldOptions = {}) {
+    this.plantFault = plantFault;
     this.random = createRandom(seed);
     this.network = new Network(this.scheduler, this.random);
     this.checker = new Checker(this);
@@ -42,7 +54,7 @@ export class World {
 
   setMembers(hosts: Host[]): void {
     this.members = hosts.map(({ id }) => id);
-    for (const host of hosts) if (host.isUp) host.node.membership.setMembers(this.members);
+    for (const host of hosts) if (host.isUp) host.setMembers(this.members);
   }
 
   newId(prefix: string): string {
@@ -65,6 +77,7 @@ export class World {
   /** Whether every running node is ready and gives the same lists. */
   agrees(): boolean {
     const [first, ...others] = this.hosts.filter((host) => host.isUp);
+    if (!first) return false;
     const services = new Set(this.providers.map((provider) => provider.service));
     const isSame = (other: Host) =>
       [...services].every((key) => sameInstances(first.node.index.list(key), other.node.index.list(key)));
