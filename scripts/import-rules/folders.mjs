@@ -16,24 +16,47 @@ const SERVER_ORDER = [
   "options.ts",
   "lib/",
 ];
+const CORE = "^packages/core/src/";
+const CORE_ORDER = [
+  "index.ts",
+  "testing.ts",
+  "create-node.ts",
+  "parts.ts",
+  "node.ts",
+  "views/",
+  "distro/",
+  "naming/",
+  "cluster/",
+  "state/",
+  "model/",
+  "lib/",
+  "errors.ts",
+  "limits.ts",
+];
 const TYPES_ONLY = ["type-only", "type-import"];
 
-const inServer = (name) => SERVER + name.replace(/\.ts$/, "\\.ts$");
+function orderRules(title, root, order) {
+  const pathOf = (name) => root + name.replace(/\.ts$/, "\\.ts$");
+  return [
+    ...order.slice(1).map((name, above) => ({
+      name: "import-points-up",
+      comment: `In ${title}, imports point down: ${order.join(" > ")}.`,
+      from: { path: pathOf(name) },
+      to: { path: order.slice(0, above + 1).map(pathOf) },
+    })),
+    {
+      name: "outside-the-order",
+      comment: `Each file of ${title} belongs to one of ${order.join(", ")}.`,
+      from: {},
+      to: { path: root, pathNot: order.map(pathOf) },
+    },
+  ];
+}
 
 const rules = [
   { name: "circle-of-folders", scope: "folder", from: { path: "^packages/" }, to: { circular: true } },
-  ...SERVER_ORDER.slice(1).map((name, above) => ({
-    name: "import-points-up",
-    comment: `In the server, imports point down: ${SERVER_ORDER.join(" > ")}.`,
-    from: { path: inServer(name) },
-    to: { path: SERVER_ORDER.slice(0, above + 1).map(inServer) },
-  })),
-  {
-    name: "outside-the-order",
-    comment: `Each file of the server belongs to one of ${SERVER_ORDER.join(", ")}.`,
-    from: {},
-    to: { path: SERVER, pathNot: SERVER_ORDER.map(inServer) },
-  },
+  ...orderRules("the server", SERVER, SERVER_ORDER),
+  ...orderRules("core", CORE, CORE_ORDER),
   {
     name: "feature-imports-feature",
     comment: "Import only its types, and have server.ts hand over the rest.",

@@ -1,18 +1,19 @@
 // All that the server may ask of a node. docs/glossary.md defines the words.
-import type { Clock } from "./clock.ts";
+
 import type { CheckpointSlice } from "./cluster/checkpoint.ts";
-import type { Identity } from "./cluster/owner.ts";
-import type { NodeState } from "./cluster/vitals.ts";
 import type { PeerRequest, PeerResponse, PeerTransport } from "./distro/messages.ts";
 import type { ApiError } from "./errors.ts";
-import type { Log } from "./log.ts";
-import type { ClientChannel, Connection } from "./naming/connection.ts";
-import type { Filter, Selection, ServiceInfo } from "./naming/directory.ts";
+import type { Clock } from "./lib/clock.ts";
+import type { Log } from "./lib/log.ts";
+import type { ClientChannel, Connection } from "./model/connection.ts";
+import type { Address, Instance, ServiceKey } from "./model/instance.ts";
+import type { Identity } from "./model/owner.ts";
+import type { Filter, Selection, ServiceInfo } from "./model/service-info.ts";
+import type { Stored, StoredView } from "./model/stored.ts";
 import type { HeartbeatCall, HeartbeatResult } from "./naming/heartbeats.ts";
-import type { Address, Instance, ServiceKey } from "./naming/model.ts";
-import type { Stored, StoredView } from "./naming/stored.ts";
-import type { Stats } from "./stats.ts";
-import type { EntryKind, TimelineEntry } from "./timeline/timeline.ts";
+import type { Stats } from "./state/stats.ts";
+import type { EntryKind, TimelineEntry } from "./state/timeline.ts";
+import type { NodeState } from "./state/vitals.ts";
 import type { PeerView } from "./views/peers.ts";
 import type { Holder, RecordView } from "./views/records.ts";
 import type { SubscriptionView } from "./views/subscriptions.ts";

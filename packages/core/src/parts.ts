@@ -1,11 +1,7 @@
-import { createHybridClock } from "./clock.ts";
 import { createCheckpoint } from "./cluster/checkpoint.ts";
 import { createMembership, type Peer } from "./cluster/membership.ts";
-import { newOwner, type Owner } from "./cluster/owner.ts";
 import { createOwners } from "./cluster/owners.ts";
 import { createStartup } from "./cluster/startup.ts";
-import { Vitals } from "./cluster/vitals.ts";
-import type { Context } from "./context.ts";
 import { createExchange } from "./distro/exchange.ts";
 import { createForwarding } from "./distro/forwarding.ts";
 import { createLanes } from "./distro/lanes.ts";
@@ -13,20 +9,24 @@ import type { PeerRequest, PeerResponse, ResponseBody } from "./distro/messages.
 import { createPulls } from "./distro/pulls.ts";
 import { createReplica } from "./distro/replica.ts";
 import { createStatuses } from "./distro/statuses.ts";
-import { createEventBus } from "./event-bus.ts";
-import type { Events } from "./events.ts";
+import { createHybridClock } from "./lib/clock.ts";
+import { createEventBus } from "./lib/event-bus.ts";
 import { TICK_MS } from "./limits.ts";
-import { createClients } from "./naming/clients.ts";
+import { newOwner, type Owner } from "./model/owner.ts";
 import { createConnections } from "./naming/connections.ts";
 import { createDirectory } from "./naming/directory.ts";
 import { createHeartbeats } from "./naming/heartbeats.ts";
+import { createLosses } from "./naming/losses.ts";
 import { createPush } from "./naming/push.ts";
 import { createServiceIndex } from "./naming/service-index.ts";
 import { createTombstones } from "./naming/tombstones.ts";
 import type { NodeOptions } from "./node.ts";
-import { Stats } from "./stats.ts";
-import { createLosses } from "./timeline/losses.ts";
-import { createTimeline } from "./timeline/timeline.ts";
+import { createClients } from "./state/clients.ts";
+import type { Context } from "./state/context.ts";
+import type { Events } from "./state/events.ts";
+import { Stats } from "./state/stats.ts";
+import { createTimeline } from "./state/timeline.ts";
+import { Vitals } from "./state/vitals.ts";
 
 export type NodeParts = ReturnType<typeof assembleParts>;
 

@@ -3,7 +3,7 @@ import { nodeOver } from "./create-node.ts";
 import type { Node, NodeOptions } from "./node.ts";
 import { assembleParts, type NodeParts } from "./parts.ts";
 
-export { hasExpired, isLost } from "./cluster/owner.ts";
+export { hasExpired, isLost } from "./model/owner.ts";
 export type { NodeParts };
 
 export interface TestNode extends Node {

@@ -1,11 +1,12 @@
-import type { Context } from "../context.ts";
 import { BATCH_BYTES, LOST_AFTER_MS } from "../limits.ts";
-import { type Changes, type Client, type ClientSyncData, readChanges, textBytes } from "../naming/client.ts";
-import type { Clients } from "../naming/clients.ts";
-import type { TimelineEntry } from "../timeline/timeline.ts";
-import { type Owner, type OwnerStatus, raiseGeneration } from "./owner.ts";
+import type { Client } from "../model/owner.ts";
+import { type Owner, type OwnerStatus, raiseGeneration } from "../model/owner.ts";
+import { advanceWatermark } from "../model/progress.ts";
+import { type Changes, type ClientSyncData, readChanges, textBytes } from "../model/sync-data.ts";
+import type { Clients } from "../state/clients.ts";
+import type { Context } from "../state/context.ts";
+import type { TimelineEntry } from "../state/timeline.ts";
 import type { Owners } from "./owners.ts";
-import { advanceWatermark } from "./progress.ts";
 
 /** A checkpoint is a log of slices. Later ones replace what earlier ones say. */
 export interface CheckpointSlice {

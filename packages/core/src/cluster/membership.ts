@@ -1,9 +1,9 @@
-import type { Context } from "../context.ts";
-import { hashText, mix } from "../hash.ts";
+import { hashText, mix } from "../lib/hash.ts";
 import { LOST_AFTER_MS, ORPHAN_SILENT_MS, STATUS_TIMEOUT_MS } from "../limits.ts";
-import { hasExpired, isLost, type Owner } from "./owner.ts";
+import { hasExpired, isLost, type Owner } from "../model/owner.ts";
+import type { Context } from "../state/context.ts";
+import type { NodeState, Reach } from "../state/vitals.ts";
 import type { Owners } from "./owners.ts";
-import type { NodeState, Reach } from "./vitals.ts";
 
 export type Membership = ReturnType<typeof createMembership>;
 

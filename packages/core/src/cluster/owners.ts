@@ -1,12 +1,10 @@
-import type { Context } from "../context.ts";
 import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, TOMBSTONE_MS } from "../limits.ts";
-import type { ClientKind } from "../naming/client.ts";
-import type { Clients } from "../naming/clients.ts";
-import type { Publication } from "../naming/model.ts";
+import type { Publication } from "../model/instance.ts";
 import {
   becomeExpired,
   becomeInTouch,
   becomeLost,
+  type ClientKind,
   hasExpired,
   type Identity,
   isLost,
@@ -15,8 +13,10 @@ import {
   type Owner,
   type OwnerStatus,
   revive,
-} from "./owner.ts";
-import { updateSynced } from "./progress.ts";
+} from "../model/owner.ts";
+import { updateSynced } from "../model/progress.ts";
+import type { Clients } from "../state/clients.ts";
+import type { Context } from "../state/context.ts";
 
 export type Owners = ReturnType<typeof createOwners>;
 

@@ -1,9 +1,9 @@
-import type { Context } from "../context.ts";
 import { LOST_AFTER_MS, ORPHAN_GONE_MS, ORPHAN_SILENT_MS, START_ALONE_AFTER_MS } from "../limits.ts";
+import { confirm, hasExpired, type OwnerStatus } from "../model/owner.ts";
+import type { Context } from "../state/context.ts";
+import type { NodeState } from "../state/vitals.ts";
 import type { Membership, Peer } from "./membership.ts";
-import { confirm, hasExpired, type OwnerStatus } from "./owner.ts";
 import type { Owners } from "./owners.ts";
-import type { NodeState } from "./vitals.ts";
 
 export type Startup = ReturnType<typeof createStartup>;
 

@@ -1,6 +1,7 @@
-import type { Owner } from "../cluster/owner.ts";
 import { BATCH_BYTES } from "../limits.ts";
-import { BUCKETS, type Client, textBytes, toSyncData } from "../naming/client.ts";
+import type { Owner } from "../model/owner.ts";
+import { BUCKETS, type Client } from "../model/owner.ts";
+import { textBytes, toSyncData } from "../model/sync-data.ts";
 import type { Chunk, Pull } from "./messages.ts";
 import { isAfter } from "./replica.ts";
 

@@ -1,8 +1,8 @@
 import type { Membership, Peer } from "../cluster/membership.ts";
-import { type Owner, raiseGeneration } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
-import type { Context } from "../context.ts";
 import { FORWARD_TIMEOUT_MS, STATUS_TIMEOUT_MS, TRANSFER_TIMEOUT_MS } from "../limits.ts";
+import { type Owner, raiseGeneration } from "../model/owner.ts";
+import type { Context } from "../state/context.ts";
 import type {
   PeerFailure,
   PeerRequest,

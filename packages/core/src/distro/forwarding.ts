@@ -1,10 +1,11 @@
 import type { Membership } from "../cluster/membership.ts";
-import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
 import { FORWARDS_IN_FLIGHT_MAX } from "../limits.ts";
-import { type Client, readChanges } from "../naming/client.ts";
+import { hostAndPort } from "../model/instance.ts";
+import type { Client } from "../model/owner.ts";
+import { readChanges } from "../model/sync-data.ts";
 import type { HeartbeatCall, HeartbeatResult, Heartbeats } from "../naming/heartbeats.ts";
-import { hostAndPort } from "../naming/model.ts";
+import type { Context } from "../state/context.ts";
 import type { Exchange } from "./exchange.ts";
 import type { ResponseBody } from "./messages.ts";
 import type { Replica } from "./replica.ts";

@@ -1,6 +1,5 @@
 import type { Membership, Peer } from "../cluster/membership.ts";
-import type { Context } from "../context.ts";
-import { DelayTaskEngine } from "../delay-task-engine.ts";
+import { DelayTaskEngine } from "../lib/delay-task-engine.ts";
 import {
   BATCH_BYTES,
   LANE_BACKLOG_MAX,
@@ -11,7 +10,9 @@ import {
   LANE_RETRY_MS,
   VERIFY_INTERVAL_MS,
 } from "../limits.ts";
-import { type Client, readChanges, textBytes } from "../naming/client.ts";
+import type { Client } from "../model/owner.ts";
+import { readChanges, textBytes } from "../model/sync-data.ts";
+import type { Context } from "../state/context.ts";
 import type { Exchange } from "./exchange.ts";
 
 export type Lanes = ReturnType<typeof createLanes>;

@@ -1,8 +1,8 @@
-import type { Identity, OwnerStatus } from "../cluster/owner.ts";
-import type { NodeState } from "../cluster/vitals.ts";
 import type { ErrorCode } from "../errors.ts";
-import type { Changes, ClientSyncData } from "../naming/client.ts";
+import type { Identity, OwnerStatus } from "../model/owner.ts";
+import type { Changes, ClientSyncData } from "../model/sync-data.ts";
 import type { HeartbeatCall, HeartbeatResult } from "../naming/heartbeats.ts";
+import type { NodeState } from "../state/vitals.ts";
 
 /** Heads every message. Whatever the message says of the sender's own records was true at `revision`. */
 export interface Sender extends Identity {

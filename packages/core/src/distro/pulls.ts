@@ -1,8 +1,8 @@
 import type { Membership, Peer } from "../cluster/membership.ts";
-import { hasExpired, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
-import { advanceWatermark, noteRevision } from "../cluster/progress.ts";
-import type { Context } from "../context.ts";
+import { hasExpired, type Owner } from "../model/owner.ts";
+import { advanceWatermark, noteRevision } from "../model/progress.ts";
+import type { Context } from "../state/context.ts";
 import { readChunk } from "./chunks.ts";
 import type { Exchange } from "./exchange.ts";
 import type { Cursor, Pull, ResponseBody } from "./messages.ts";

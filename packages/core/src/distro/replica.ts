@@ -1,9 +1,9 @@
-import { hasExpired, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
-import { advanceWatermark, extendLane, noteApplied, noteDeleted, noteVerified } from "../cluster/progress.ts";
-import type { Context } from "../context.ts";
-import type { Changes, ClientSyncData } from "../naming/client.ts";
-import type { Clients } from "../naming/clients.ts";
+import { hasExpired, type Owner } from "../model/owner.ts";
+import { advanceWatermark, extendLane, noteApplied, noteDeleted, noteVerified } from "../model/progress.ts";
+import type { Changes, ClientSyncData } from "../model/sync-data.ts";
+import type { Clients } from "../state/clients.ts";
+import type { Context } from "../state/context.ts";
 import type { Batch, Chunk, Cursor } from "./messages.ts";
 
 export type Replica = ReturnType<typeof createReplica>;

@@ -1,9 +1,9 @@
 import type { Membership, Peer } from "../cluster/membership.ts";
-import { hasExpired, isLost, noteDeparture, type OwnerStatus } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
 import type { Startup } from "../cluster/startup.ts";
-import type { Context } from "../context.ts";
 import { STATUS_INTERVAL_MS, STATUS_INTERVAL_STARTING_MS, TICK_MS } from "../limits.ts";
+import { hasExpired, isLost, noteDeparture, type OwnerStatus } from "../model/owner.ts";
+import type { Context } from "../state/context.ts";
 import type { Answer, Exchange } from "./exchange.ts";
 import type { PeerFailure } from "./messages.ts";
 import type { Pulls } from "./pulls.ts";

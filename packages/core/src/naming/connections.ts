@@ -1,12 +1,20 @@
-import type { Context } from "../context.ts";
 import { ORPHAN_GONE_MS, PROBE_AFTER_MS, PROBE_TIMEOUT_MS, PUSH_STALL_MS } from "../limits.ts";
-import type { Losses } from "../timeline/losses.ts";
-import type { Clients } from "./clients.ts";
-import type { ClientChannel, OpenConnection, Subscription } from "./connection.ts";
-import type { Directory, ServiceInfo } from "./directory.ts";
-import { type Address, addressKey, type Instance, instanceAt, type Publication, type ServiceKey } from "./model.ts";
+import type { ClientChannel, OpenConnection, Subscription } from "../model/connection.ts";
+import {
+  type Address,
+  addressKey,
+  type Instance,
+  instanceAt,
+  type Publication,
+  type ServiceKey,
+} from "../model/instance.ts";
+import { isHidden, tombstoneStamp } from "../model/service.ts";
+import type { ServiceInfo } from "../model/service-info.ts";
+import type { Clients } from "../state/clients.ts";
+import type { Context } from "../state/context.ts";
+import type { Directory } from "./directory.ts";
+import type { Losses } from "./losses.ts";
 import type { Push } from "./push.ts";
-import { isHidden, tombstoneStamp } from "./service.ts";
 import type { ServiceIndex } from "./service-index.ts";
 import type { Tombstones } from "./tombstones.ts";
 

@@ -1,41 +1,14 @@
-import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
 import { FILTERS_CACHED_MAX, PUSH_AFTER_SUBSCRIBE_MS } from "../limits.ts";
-import type { Instance, ServiceKey } from "./model.ts";
+import type { Instance, ServiceKey } from "../model/instance.ts";
+import { clusterFilter, type Filter, type Selection, type ServiceInfo } from "../model/service-info.ts";
+import type { Context } from "../state/context.ts";
 import type { ServiceIndex } from "./service-index.ts";
 
 export type Directory = ReturnType<typeof createDirectory>;
 
-export interface Filter {
-  /** A comma list as the client sent it, since it is part of the client's cache key. "" means all. */
-  clusters: string;
-  healthyOnly: boolean;
-}
-
-/** The instances that pass a filter. It is the same object until the service changes. */
-export interface Selection {
-  /** An adapter encodes each array once. */
-  hosts: readonly Instance[];
-  /** So few are healthy that all are reported as healthy, lest the few be overrun. */
-  isProtected: boolean;
-}
-
-/** An answer for a consumer. */
-export interface ServiceInfo extends Selection {
-  service: ServiceKey;
-  clusters: string;
-  /** SDKs ignore a list whose stamp does not rise. */
-  stamp: number;
-}
-
 /** The push that follows a subscribe must outrank any stamp that the subscriber's last node gave it. */
 const STAMP_LEAD_MAX_MS = PUSH_AFTER_SUBSCRIBE_MS / 2;
-
-/** Gives a test for the clusters that a filter's comma list lets through. */
-export function clusterFilter(clusters: string): (cluster: string) => boolean {
-  const wanted = new Set(clusters.split(",").flatMap((name) => name.trim() || []));
-  return (cluster) => wanted.size === 0 || wanted.has(cluster);
-}
 
 /** Answers consumers: the filtered lists, and their stamps. */
 export function createDirectory({ hybrid, bus, vitals }: Context, index: ServiceIndex) {

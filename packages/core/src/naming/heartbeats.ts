@@ -1,13 +1,13 @@
 import type { Membership } from "../cluster/membership.ts";
 import type { Owners } from "../cluster/owners.ts";
-import type { Context } from "../context.ts";
 import { BEAT_AFTER_DEREGISTER_MS, HAND_OVER_MS, ORPHAN_SILENT_MS } from "../limits.ts";
-import { type BeatTiming, beatTiming, DEFAULT_BEAT_TIMING } from "./beat-timing.ts";
-import type { Clients } from "./clients.ts";
-import { hostAndPort, type Instance, type Publication, type ServiceKey } from "./model.ts";
-import { ANY_CLUSTER, isHidden, latestTombstone, newestContent } from "./service.ts";
+import { type BeatTiming, beatTiming, DEFAULT_BEAT_TIMING } from "../model/beat-timing.ts";
+import { hostAndPort, type Instance, type Publication, type ServiceKey } from "../model/instance.ts";
+import { ANY_CLUSTER, isHidden, latestTombstone, newestContent } from "../model/service.ts";
+import { withOverride } from "../model/stored.ts";
+import type { Clients } from "../state/clients.ts";
+import type { Context } from "../state/context.ts";
 import type { ServiceIndex } from "./service-index.ts";
-import { withOverride } from "./stored.ts";
 import type { Tombstones } from "./tombstones.ts";
 
 export type Heartbeats = ReturnType<typeof createHeartbeats>;

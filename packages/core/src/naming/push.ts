@@ -1,5 +1,4 @@
-import type { Context } from "../context.ts";
-import { DelayTaskEngine } from "../delay-task-engine.ts";
+import { DelayTaskEngine } from "../lib/delay-task-engine.ts";
 import {
   POLLER_RESENDS_MAX,
   PUSH_ACK_TIMEOUT_MS,
@@ -10,9 +9,11 @@ import {
   PUSH_RETRY_MAX_MS,
   PUSH_RETRY_MS,
 } from "../limits.ts";
-import type { OpenConnection, PushMessage, Subscription } from "./connection.ts";
-import type { Directory, Selection } from "./directory.ts";
-import { type ServiceKey, sameInstances } from "./model.ts";
+import type { OpenConnection, PushMessage, Subscription } from "../model/connection.ts";
+import { type ServiceKey, sameInstances } from "../model/instance.ts";
+import type { Selection } from "../model/service-info.ts";
+import type { Context } from "../state/context.ts";
+import type { Directory } from "./directory.ts";
 
 export type Push = ReturnType<typeof createPush>;
 

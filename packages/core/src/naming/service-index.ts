@@ -1,8 +1,8 @@
-import type { Context } from "../context.ts";
-import type { Events } from "../events.ts";
-import { hostAndPort, type Instance, type ServiceKey, serviceKey } from "./model.ts";
-import { buildList, hasPublished, type Service } from "./service.ts";
-import { isBlank, type Stored } from "./stored.ts";
+import { hostAndPort, type Instance, type ServiceKey, serviceKey } from "../model/instance.ts";
+import { buildList, hasPublished, type Service } from "../model/service.ts";
+import { isBlank, type Stored } from "../model/stored.ts";
+import type { Context } from "../state/context.ts";
+import type { Events } from "../state/events.ts";
 
 export type ServiceIndex = ReturnType<typeof createServiceIndex>;
 

@@ -1,7 +1,7 @@
-import type { Context } from "../context.ts";
 import { TOMBSTONE_MS, TOMBSTONES_MAX } from "../limits.ts";
-import type { Clients } from "./clients.ts";
-import { type Address, addressKey, type ServiceKey } from "./model.ts";
+import { type Address, addressKey, type ServiceKey } from "../model/instance.ts";
+import type { Clients } from "../state/clients.ts";
+import type { Context } from "../state/context.ts";
 import type { ServiceIndex } from "./service-index.ts";
 
 export type Tombstones = ReturnType<typeof createTombstones>;

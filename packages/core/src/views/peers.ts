@@ -1,8 +1,8 @@
-import type { Clock } from "../clock.ts";
 import type { Membership, Peer } from "../cluster/membership.ts";
-import { isLost, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
 import type { Lanes } from "../distro/lanes.ts";
+import type { Clock } from "../lib/clock.ts";
+import { isLost, type Owner } from "../model/owner.ts";
 
 /** How this node sees another member. */
 export interface PeerView {

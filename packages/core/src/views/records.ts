@@ -1,10 +1,9 @@
-import { isLost } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
-import type { Context } from "../context.ts";
-import type { Client } from "../naming/client.ts";
-import { addressKey, type Instance, type Publication, type ServiceKey } from "../naming/model.ts";
-import { isHidden } from "../naming/service.ts";
+import { addressKey, type Instance, type Publication, type ServiceKey } from "../model/instance.ts";
+import { type Client, isLost } from "../model/owner.ts";
+import { isHidden } from "../model/service.ts";
 import type { ServiceIndex } from "../naming/service-index.ts";
+import type { Context } from "../state/context.ts";
 
 /** One owner's record of one client. */
 export interface RecordView {

@@ -1,5 +1,5 @@
-import type { Connection, Subscription } from "../naming/connection.ts";
-import type { Instance } from "../naming/model.ts";
+import type { Connection, Subscription } from "../model/connection.ts";
+import type { Instance } from "../model/instance.ts";
 
 /** A subscriber of one service, and what it is known to hold. */
 export interface SubscriptionView {

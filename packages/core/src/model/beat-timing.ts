@@ -1,4 +1,4 @@
-import type { Instance } from "./model.ts";
+import type { Instance } from "./instance.ts";
 
 export interface BeatTiming {
   readonly intervalMs: number;

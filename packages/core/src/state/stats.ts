@@ -1,4 +1,4 @@
-import { ApiError, ERROR_CODES } from "./errors.ts";
+import { ApiError, ERROR_CODES } from "../errors.ts";
 
 /** The upper bounds of a histogram's buckets. */
 export const DELAY_BOUNDS_MS = [1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1_000, 2_500, 5_000];

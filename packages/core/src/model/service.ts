@@ -1,6 +1,5 @@
-import { isLost, outOfTouchUntilStamp } from "../cluster/owner.ts";
-import type { Client } from "./client.ts";
-import { type Address, compareInstances, hostAndPort, type Instance, type Publication } from "./model.ts";
+import { type Address, compareInstances, hostAndPort, type Instance, type Publication } from "./instance.ts";
+import { type Client, isLost, outOfTouchUntilStamp } from "./owner.ts";
 import { type Stored, withOverride } from "./stored.ts";
 
 /** The cluster of a tombstone that covers every cluster at its ip and port. */

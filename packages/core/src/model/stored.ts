@@ -1,4 +1,4 @@
-import { addressKey, type Instance, metadataEntries, metadataText } from "./model.ts";
+import { addressKey, type Instance, metadataEntries, metadataText } from "./instance.ts";
 
 /** What an operator has set for an address. It wins over whatever registers there. */
 export interface Override {

@@ -1,6 +1,9 @@
-// One run of one member. Only this file changes its presence, its contact and its generation.
-import { BUCKETS, type Client } from "../naming/client.ts";
+// An owner and its records. Only this file changes an owner's presence, its contact and its generation.
+import type { Publication, ServiceKey } from "./instance.ts";
 import { newProgress, noteRevision, type Progress, startOver } from "./progress.ts";
+
+/** The records of an owner are spread over this many buckets, each with its own digest. */
+export const BUCKETS = 256;
 
 /** What is known of how an owner ended, from least to most certain. */
 export const DEPARTURES = ["unknown", "refused", "goodbye"] as const;
@@ -58,6 +61,25 @@ interface Fields extends Identity {
 /** One run of one member, and the records that it wrote: this node's own, or its copy of another's. */
 export interface Owner extends Readonly<Fields> {
   readonly contact: Readonly<Contact>;
+}
+
+/** A tombstone is a record like a client's, so that it replicates like one. Its one instance is only an address. */
+export type ClientKind = "connection" | "heartbeat" | "tombstone";
+
+/** One owner's record of one client. It exists while the client has a publication. */
+export interface Client {
+  readonly owner: Owner;
+  readonly id: string;
+  readonly kind: ClientKind;
+  readonly bucket: number;
+  /** The owner's revision at this record's last change. */
+  revision: number;
+  readonly publications: Map<ServiceKey, Publication>;
+  /** The XOR of its publications' hashes. */
+  contentHash: number;
+  instanceCount: number;
+  /** An upper bound of its size on the wire. */
+  bytes: number;
 }
 
 /** What a node tells its peers, and its checkpoint, about an owner. Times are ages, so no clocks are compared. */

@@ -1,25 +1,7 @@
-import type { Owner } from "../cluster/owner.ts";
-import { hashNumber, hashText, mix } from "../hash.ts";
-import type { Publication, ServiceKey } from "./model.ts";
-
-/** A tombstone is a record like a client's, so that it replicates like one. Its one instance is only an address. */
-export type ClientKind = "connection" | "heartbeat" | "tombstone";
-
-/** One owner's record of one client. It exists while the client has a publication. */
-export interface Client {
-  readonly owner: Owner;
-  readonly id: string;
-  readonly kind: ClientKind;
-  readonly bucket: number;
-  /** The owner's revision at this record's last change. */
-  revision: number;
-  readonly publications: Map<ServiceKey, Publication>;
-  /** The XOR of its publications' hashes. */
-  contentHash: number;
-  instanceCount: number;
-  /** An upper bound of its size on the wire. */
-  bytes: number;
-}
+// What follows from a record: its form on the wire, its bucket, its digest and its size.
+import { hashNumber, hashText, mix } from "../lib/hash.ts";
+import type { Publication } from "./instance.ts";
+import { BUCKETS, type Client, type ClientKind, type Owner } from "./owner.ts";
 
 /** A record as it travels to peers and into the checkpoint. */
 export interface ClientSyncData {
@@ -35,7 +17,6 @@ export interface Changes {
   deleted: string[];
 }
 
-export const BUCKETS = 256;
 const TOMBSTONE_BUCKETS = 32;
 const FIELD_BYTES = 48;
 

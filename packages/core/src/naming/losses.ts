@@ -1,11 +1,10 @@
-import { hasExpired, isLost, type Owner } from "../cluster/owner.ts";
 import type { Owners } from "../cluster/owners.ts";
-import type { Context } from "../context.ts";
-import type { Client } from "../naming/client.ts";
-import type { Instance, Publication } from "../naming/model.ts";
-import { isHidden } from "../naming/service.ts";
-import type { ServiceIndex } from "../naming/service-index.ts";
-import type { EntryKind } from "./timeline.ts";
+import type { Instance, Publication } from "../model/instance.ts";
+import { type Client, hasExpired, isLost, type Owner } from "../model/owner.ts";
+import { isHidden } from "../model/service.ts";
+import type { Context } from "../state/context.ts";
+import type { EntryKind } from "../state/timeline.ts";
+import type { ServiceIndex } from "./service-index.ts";
 
 export type Losses = ReturnType<typeof createLosses>;
 

@@ -1,6 +1,6 @@
-import type { Clock } from "../clock.ts";
+import type { Clock } from "../lib/clock.ts";
+import type { Log } from "../lib/log.ts";
 import { CATCH_UP_MS, DISTRUST_CLOSES_MS, ORPHAN_SILENT_MS, PAUSE_MS, READ_SOCKETS_MS } from "../limits.ts";
-import type { Log } from "../log.ts";
 
 /**
  * `uninformed` serves without having reached its peers, so it never answers "empty". `leaving` hands its clients

@@ -1,19 +1,17 @@
-import type { Owner } from "../cluster/owner.ts";
-import { nextRevision } from "../cluster/progress.ts";
-import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
 import { CLIENT_BYTES_MAX } from "../limits.ts";
+import { type Publication, type ServiceKey, samePublication } from "../model/instance.ts";
+import type { Client, ClientKind, Owner } from "../model/owner.ts";
+import { nextRevision } from "../model/progress.ts";
 import {
   bucketOf,
-  type Client,
-  type ClientKind,
   type ClientSyncData,
   digestOf,
   hashPublication,
   publicationBytes,
   textBytes,
-} from "./client.ts";
-import { type Publication, type ServiceKey, samePublication } from "./model.ts";
+} from "../model/sync-data.ts";
+import type { Context } from "./context.ts";
 
 export type Clients = ReturnType<typeof createClients>;
 

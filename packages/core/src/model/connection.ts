@@ -1,5 +1,5 @@
-import type { Selection, ServiceInfo } from "./directory.ts";
-import type { ServiceKey } from "./model.ts";
+import type { ServiceKey } from "./instance.ts";
+import type { Selection, ServiceInfo } from "./service-info.ts";
 
 /** One list on its way to many subscribers. All get the same object, so an adapter encodes it once. */
 export interface PushMessage extends ServiceInfo {

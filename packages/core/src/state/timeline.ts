@@ -1,6 +1,6 @@
-import type { HybridClock } from "../clock.ts";
+import type { HybridClock } from "../lib/clock.ts";
 import { BATCH_BYTES, TIMELINE_BYTES_MAX } from "../limits.ts";
-import { compareInstances, type Instance, type ServiceKey } from "../naming/model.ts";
+import { compareInstances, type Instance, type ServiceKey } from "../model/instance.ts";
 
 export type Timeline = ReturnType<typeof createTimeline>;
 

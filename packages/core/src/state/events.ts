@@ -1,7 +1,6 @@
-import type { Owner } from "./cluster/owner.ts";
-import type { Client } from "./naming/client.ts";
-import type { Subscription } from "./naming/connection.ts";
-import type { Publication, ServiceKey } from "./naming/model.ts";
+import type { Subscription } from "../model/connection.ts";
+import type { Publication, ServiceKey } from "../model/instance.ts";
+import type { Client, Owner } from "../model/owner.ts";
 
 /** What happens on a node. Local and replicated changes raise the same events. */
 export interface Events {

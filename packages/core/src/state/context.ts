@@ -1,11 +1,11 @@
-import type { Clock, HybridClock } from "./clock.ts";
-import type { Owner } from "./cluster/owner.ts";
-import type { Vitals } from "./cluster/vitals.ts";
-import type { EventBus } from "./event-bus.ts";
+import type { Clock, HybridClock } from "../lib/clock.ts";
+import type { EventBus } from "../lib/event-bus.ts";
+import type { Log } from "../lib/log.ts";
+import type { Owner } from "../model/owner.ts";
 import type { Events } from "./events.ts";
-import type { Log } from "./log.ts";
 import type { Stats } from "./stats.ts";
-import type { Timeline } from "./timeline/timeline.ts";
+import type { Timeline } from "./timeline.ts";
+import type { Vitals } from "./vitals.ts";
 
 /** What every part of one node shares. */
 export interface Context {
