@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { cluster, KINDS, ORDERS, shortLists, times } from "./scenario.ts";
 import { service } from "./world.ts";
 
-const quietLink = { graceMs: 0, push() {}, probe() {}, close() {} };
+const quietChannel = { graceMs: 0, push() {}, probe() {}, close() {} };
 const instance = (port, metadata = "{}") => ({
   ip: "127.0.0.1",
   port,
@@ -18,7 +18,7 @@ const instance = (port, metadata = "{}") => ({
 /** A connection that the checker does not follow, kept alive for the whole test. */
 function rawClient(world, host) {
   const { connections } = host.node;
-  const connection = connections.open(world.newId("raw"), quietLink);
+  const connection = connections.open(world.newId("raw"), quietChannel);
   world.scheduler.every(4_000, () => connections.heard(connection));
   return {
     register: (key, instances) => connections.register(connection, key, instances),

@@ -158,7 +158,7 @@ test("a polling subscriber is forgotten 30 s after its last poll", () => {
 });
 
 describe("the ring", () => {
-  const link = { graceMs: 0, polls: true, push() {}, probe() {}, close() {} };
+  const channel = { graceMs: 0, polls: true, push() {}, probe() {}, close() {} };
   const at = (ip, port, metadata = "{}") => ({ ...instanceAt({ ip, port, cluster: "DEFAULT" }), metadata });
   const bulky = (text) => JSON.stringify({ text: `${text}`.padEnd(30_000) });
 
@@ -168,7 +168,7 @@ describe("the ring", () => {
     world.advance(1_000);
     const { connections, timeline } = a.node.parts;
     function visit(key, instances) {
-      const connection = connections.open(world.newId("visitor"), link);
+      const connection = connections.open(world.newId("visitor"), channel);
       connections.register(connection, key, instances);
       connections.closedByClient(connection);
     }

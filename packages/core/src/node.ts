@@ -147,7 +147,7 @@ export interface NodeRecords {
   of(clientId: string): RecordView[];
   /** Hidden instances are among them. */
   publishersOf(service: ServiceKey): { clientId: string; instances: readonly Instance[] }[];
-  /** By `addressKey`, the record that speaks for each wanted ephemeral instance in the service's list. */
+  /** By `addressKey`, the record that each wanted ephemeral instance in the service's list comes from. */
   holdersOf(service: ServiceKey, isWanted: (instance: Instance) => boolean): Map<string, Holder>;
   /** How many instances a client has in all other services. It is cheap enough for every registration. */
   instancesOutside(clientId: string, service: ServiceKey): number;
@@ -155,7 +155,7 @@ export interface NodeRecords {
   ownClientCount(): number;
   /** The records of lost owners whose deadline has yet to pass. */
   orphanCount(): number;
-  /** Some record, or a tombstone, has stopped speaking of the service. It runs inside the change, so keep it short. */
+  /** A record or a tombstone has lost its publication for the service. It runs inside the change, so keep it short. */
   onWithdrawn(listener: (service: ServiceKey) => void): void;
 }
 

@@ -82,7 +82,7 @@ export function assembleParts(options: NodeOptions) {
       case "pull":
         return pulls.answer(body);
       case "forward":
-        // It would own the client only until it exits, so the sender had better take it.
+        // A node that is shutting down would soon orphan the client. The sender handles a rejected call itself.
         if (vitals.leaving) return { kind: "rejected", reason: "", generation: 0 };
         return forwarding.answer(body.call, sender.member);
       default:

@@ -29,7 +29,7 @@ export function createCheckpoint({ bus, self, timeline }: Context, clients: Clie
   bus.on("ClientDisconnect", mark);
 
   return {
-    /** Orphans count as a change, because the time that they have left does. */
+    /** A lost owner's orphans make it due as well, because the time left until their deadline is saved too. */
     isDue: (): boolean =>
       unsaved.size > 0 ||
       !timeline.isSaved() ||
@@ -54,7 +54,7 @@ export function createCheckpoint({ bus, self, timeline }: Context, clients: Clie
           ids.delete(id);
         }
         if (ids.size === 0) unsaved.delete(owner);
-        // A forgotten owner may have been learnt again, and then its new entry speaks for it.
+        // If the owner was forgotten and then learnt again, its records are in the new entry and not in the old one.
         if (taken.length > 0)
           records.push({ boot: owner.boot, ...readChanges(owners.get(owner.boot) ?? owner, taken) });
       }

@@ -21,7 +21,7 @@ export interface Peer {
   refusing: boolean;
   /** Why it would not deal with this node, in its last answer. */
   rejection: string | undefined;
-  /** At this time it held nothing that this node lacks, or it was not running. */
+  /** The last time at which this node held all of that member's records, or knew that the member was not running. */
   accountedAtMs: number;
   outOfTouch: boolean;
 }
@@ -41,7 +41,7 @@ function newPeer(id: string, nowMs: number): Peer {
   };
 }
 
-/** Whether calls can be forwarded to it. One lost message does not move its clients. */
+/** Whether calls can be forwarded to it. It takes two failures, so that one lost message does not move its clients. */
 function isServing({ state, refusing, failures }: Peer): boolean {
   return (state === "ready" || state === "uninformed") && !refusing && failures < 2;
 }
@@ -115,7 +115,8 @@ export function createMembership({ clock, bus, self, vitals }: Context, peers: M
           ? owner.progress.watermark < owner.progress.revision
           : nowMs - owner.progress.syncedAtMs > STATUS_TIMEOUT_MS;
       }
-      // Stopped members do not count, or with one of three stopped, a node cut off from the other would feel well.
+      // Members known to be stopped are left out. If they counted as heard, then with one of three stopped, a node that
+      // is cut off from the other would not know that it is degraded.
       reach.degraded = count.silent >= count.heard;
       return reach;
     },

@@ -24,7 +24,7 @@ export type Owners = ReturnType<typeof createOwners>;
 export function createOwners(context: Context, clients: Clients, isMember: (member: string) => boolean) {
   const { clock, hybrid, log, bus, self, vitals } = context;
   const byBoot = new Map<number, Owner>([[self.boot, self]]);
-  /** Expired owners that still have records with a longer grace of their own. */
+  /** Expired owners that still have orphans, because those records asked for a longer grace than the owner's. */
   const lingering = new Set<Owner>();
 
   /** The highest generation among the other runs of the same member. */
@@ -40,7 +40,10 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
   const isReplaced = (owner: Identity) => !isMember(owner.member) || isSuperseded(owner);
   const orphanedMs = (owner: Owner) => vitals.deadlineClockMs() - owner.contact.deadlineFromMs;
 
-  /** One that is gone has no clients left. One that is only silent may be cut off and still serving them. */
+  /**
+   * How long an owner's orphans stay. The clients of an owner that is gone must move, so a short time is enough. An
+   * owner that is only silent may be cut off and still serving them.
+   */
   function graceMs(owner: Owner): number {
     return owner.contact.departure !== "unknown" || isReplaced(owner) ? ORPHAN_GONE_MS : ORPHAN_SILENT_MS;
   }
@@ -50,7 +53,8 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     const lost = clock.nowMs() - atMs >= LOST_AFTER_MS || departure === "goodbye" || isSuperseded(owner);
     if (lost === isLost(owner)) return;
     if (lost) becomeLost(owner);
-    // What a tombstone hid while the owner was away stays hidden, until the owner has probed the client and restamped it.
+    // A tombstone from the time of its absence goes on hiding a record, until the owner has probed that client and
+    // given the record a new stamp.
     else becomeInTouch(owner, hybrid.stamp());
     bus.emit("OwnerPresenceChanged", { owner });
     const { member, generation } = owner;
@@ -83,7 +87,8 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
 
   function isOver(owner: Owner, graceMs: number): boolean {
     if (!isLost(owner) || !vitals.hasRecovered() || vitals.state === "starting") return false;
-    // Its clients may have moved to a member whose records this node lacks, so it waits for those.
+    // While a member is out of touch, the owner's clients may have registered there unseen. Ending the orphans on time
+    // would then drop live providers, so they get the long deadline.
     return orphanedMs(owner) >= (vitals.missesMember ? Math.max(graceMs, ORPHAN_SILENT_MS) : graceMs);
   }
 
@@ -130,7 +135,9 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
     statusOf,
     learn,
     rivalGeneration,
-    /** Whether a record of this owner belongs here, which after its deadline few do. */
+    /**
+     * Whether to hold a record of this owner. Of an expired one, only tombstones and orphans with a longer grace stay.
+     */
     keeps,
 
     /** A member's latest run. */
@@ -144,7 +151,10 @@ export function createOwners(context: Context, clients: Clients, isMember: (memb
       return newest;
     },
 
-    /** Forgets the owners that checkpoints brought back. Their records stay listed until the result is called. */
+    /**
+     * Forgets the owners that are known only from checkpoints, so that a ready peer's knowledge can replace them. Their
+     * records stay listed until the returned function is called.
+     */
     setRestoredAside(): () => void {
       const restored = [...byBoot.values()].filter((owner) => owner.restored);
       for (const owner of restored) unlist(owner);

@@ -7,7 +7,7 @@ import type { Owners } from "./owners.ts";
 
 export type Startup = ReturnType<typeof createStartup>;
 
-/** What a peer holds, and so what this node must hold to have its snapshot. */
+/** The watermarks that a peer has reported. This node has that peer's snapshot once its own copies reach them. */
 interface Target {
   informed: boolean;
   statuses: OwnerStatus[];
@@ -18,7 +18,9 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
   const { clock, log, bus, self, vitals } = context;
   const startedAtMs = clock.nowMs();
   const targets = new Map<Peer, Target>();
-  /** Set once a ready peer has answered, whose knowledge replaces every checkpoint. */
+  /**
+   * Removes the records that came from checkpoints. It is set once a ready peer has answered, since that knows better.
+   */
   let dropCheckpoint: (() => void) | undefined;
 
   function isMet({ statuses }: Target): boolean {
@@ -57,7 +59,7 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     // By now a running node would have ended the silent members' orphans too.
     const silentOnesExpired = waitedMs >= ORPHAN_SILENT_MS && vitals.hasRecovered() && hasAllOnOffer;
     if (hasSnapshot || nobodyKnowsMore || silentOnesExpired) {
-      // If the ready peer died before its snapshot was whole, the checkpoint still serves its turn as orphans.
+      // If the ready peer died before its snapshot was whole, the checkpoint's records stay for as long as orphans do.
       if (hasSnapshot) dropCheckpoint?.();
       else if (dropCheckpoint) clock.after(ORPHAN_GONE_MS, dropCheckpoint);
       enter("ready");
@@ -75,13 +77,16 @@ export function createStartup(context: Context, owners: Owners, membership: Memb
     heardFrom(peer: Peer, state: NodeState, offered: OwnerStatus[]): OwnerStatus[] {
       const informed = state === "ready";
       if (informed && !vitals.informed) dropCheckpoint ??= owners.setRestoredAside();
-      // A starting peer's word on a lost owner must not make this node's checkpoint of it pass for the cluster's.
+      // A peer that is still starting may know a lost owner from the running cluster. Learning that status would clear
+      // the `restored` flag here, and this node's checkpoint of the owner would then outlive the snapshot that replaces
+      // it.
       const wouldConfirmCheckpoint = ({ boot, restored, silentMs }: OwnerStatus) =>
         !restored && silentMs >= LOST_AFTER_MS && owners.get(boot)?.restored;
       const trustsCheckpoints = !vitals.informed && !dropCheckpoint;
       const statuses = offered.filter((one) => (trustsCheckpoints ? !wouldConfirmCheckpoint(one) : !one.restored));
       if (vitals.informed) return statuses;
-      // The target stays where it first was, or a busy cluster would outrun it for ever.
+      // Each watermark of the target stays at the peer's first answer. A busy cluster would outrun a moving target for
+      // ever.
       const earlier = targets.get(peer);
       const first = new Map(
         earlier?.informed === informed ? earlier.statuses.map((one) => [one.boot, one.watermark]) : [],

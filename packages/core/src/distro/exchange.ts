@@ -118,7 +118,8 @@ export function createExchange(context: Context, { transport, owners, membership
     hybrid.observe(sender.clock);
     const rival = owners.rivalGeneration(sender);
     if (rival >= sender.generation) return reject(`Generation ${rival} of ${sender.member} is known already.`, rival);
-    // Its sender has given up, as after this node's pause. If its clock was only slow, the answer corrects it.
+    // The sender has timed out by now, as happens after this node's pause, so the request must have no effect. If the
+    // sender's clock was merely slow, the stamp in the rejection corrects it.
     if (ageMs > TIMEOUTS_MS[body.kind] - LATE_MARGIN_MS) return reject("");
     return heard(peer, sender) ?? reject("It has this node's boot id.");
   }
@@ -130,7 +131,8 @@ export function createExchange(context: Context, { transport, owners, membership
       const sentAtMs = clock.nowMs();
       const timeoutMs = TIMEOUTS_MS[body.kind];
       transport.send(peer.id, { sender: sender(), body }, timeoutMs, (outcome) => {
-        // After a pause an old answer may be read before its timer fires, and it proves nothing about now.
+        // After a pause, an old answer may be read before its timeout fires. It does not show that the peer is alive
+        // now.
         const stale = clock.nowMs() - sentAtMs > timeoutMs + LATE_MARGIN_MS || membership.peers.get(peer.id) !== peer;
         done(stale ? "silent" : typeof outcome === "string" ? outcome : read(peer, outcome));
       });

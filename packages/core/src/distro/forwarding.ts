@@ -52,7 +52,8 @@ export function createForwarding({ bus, self }: Context, { membership, exchange,
         const { owner, sender, body } = answer;
         if (body.kind === "error") return done(new ApiError(body.code, body.message));
         if (body.kind !== "forward") return done(handleHere(call));
-        // Ahead of the lane, so that a query to this node sees every write that this node acknowledged.
+        // Apply the changes now, without waiting for the owner's lane, so that a query to this node sees every write
+        // that this node has acknowledged.
         replica.applyChanges(owner, body, sender.revision);
         done(body.result);
       });

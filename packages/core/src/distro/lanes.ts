@@ -44,7 +44,7 @@ export function createLanes(context: Context, membership: Membership, exchange: 
     for (const task of later.tasks) earlier.tasks.add(task);
     earlier.verify ||= later.verify;
     if (earlier.tasks.size > LANE_BACKLOG_MAX) {
-      // The peer sees the gap in the lane, and pulls what differs.
+      // Drop the backlog. The peer sees the gap in the lane, and pulls what differs.
       earlier.tasks.clear();
       stats.laneOverflows++;
       bases.set(earlier.peer, self.progress.revision);
@@ -81,14 +81,14 @@ export function createLanes(context: Context, membership: Membership, exchange: 
       const applied = typeof answer !== "string" && answer.body.kind === "batch";
       if (applied) bases.set(peer, Math.max(bases.get(peer) ?? 0, revision));
       stats[applied ? "batches" : "batchFailures"]++;
-      // What did not fit in this batch need not wait for company.
+      // A size of 0 gives the shortest rest, so that the clients that did not fit in this batch follow at once.
       done(applied, complete ? backlog.tasks.size : 0);
     });
   }
 
   function queue(tasks: DistroDelayTask[], verify: boolean): void {
     for (const peer of membership.peers.values()) {
-      // A new peer has missed whatever came before this change.
+      // A new peer's lane starts at this change. The peer sees the gap before it, and pulls the earlier records.
       if (!bases.has(peer)) bases.set(peer, self.progress.revision - tasks.length);
       engine.add(peer.id, { peer, tasks: new Set(tasks), verify });
     }

@@ -24,7 +24,7 @@ export interface Cursor {
 export interface Batch extends Changes {
   /** The sender's revision when it read the last batch that was acknowledged, or when it dropped its backlog. */
   base: number;
-  /** It empties the lane, so the sender's revision is a watermark. */
+  /** No more changes wait in the lane, so a copy that has every batch up to this one is at the sender's revision. */
   complete: boolean;
   digests: Int32Array | undefined;
 }

@@ -39,14 +39,14 @@ export function createPulls({ log, bus, stats }: Context, { owners, membership, 
         const chunk = typeof answer !== "string" && answer.body.kind === "pull" ? answer.body : undefined;
         const copyWasReset =
           owners.get(boot) !== owner || hasExpired(owner) !== expired || progress.watermark < startedAt;
-        // A source whose orphans have ended lacks records that this node may still need.
+        // If the owner has expired on the source but not here, the source lacks records that this node must keep.
         if (typeof answer === "string" || !chunk || copyWasReset || (chunk.owner.expired && !expired)) {
           running.delete(owner);
           return;
         }
         noteRevision(progress, chunk.owner.revision);
         replica.applyChunk(owner, chunk, after, answer.owner === owner);
-        // Each chunk was read at its own moment, and only what all of them cover is complete.
+        // The source read each chunk at a different time, so the copy is complete only up to their lowest watermark.
         const covered = Math.min(watermark, chunk.owner.watermark);
         if (chunk.next) return step(chunk.next, covered);
         advanceWatermark(progress, covered);

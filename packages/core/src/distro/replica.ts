@@ -21,11 +21,14 @@ export function createReplica({ bus }: Context, clients: Clients, owners: Owners
   function knownAt(owner: Owner, id: string): number {
     const held = owner.clients.get(id)?.revision ?? 0;
     const { revision, watermark, deletedAt } = owner.progress;
-    // A revision that the owner has not reached is damage, and must not block its repair.
+    // A record with a revision that its owner has not reached is damaged. Ignore that revision, or no repair could win.
     return Math.max(watermark, held <= revision ? held : 0, deletedAt.get(id) ?? 0);
   }
 
-  /** At an equal revision only the owner's word replaces the copy, so damage is repaired and does not spread. */
+  /**
+   * Applies what a record was at revision `asOf`, unless the copy knows it at a later one. At an equal revision only
+   * first-hand news replaces the copy, so that the owner can repair damage and a peer cannot spread it.
+   */
   function offer(owner: Owner, id: string, data: ClientSyncData | undefined, asOf: number, firstHand: boolean): void {
     const known = knownAt(owner, id);
     if (firstHand ? asOf < known : asOf <= known) return;

@@ -47,7 +47,8 @@ export function createStatuses(context: Context, { owners, membership, exchange,
       if (status.member === self.member && status.boot !== self.boot) exchange.moveAbove(status.generation);
       const owner = owners.learn(status);
       if (!owner || status.watermark <= owner.progress.watermark || (status.expired && !hasExpired(owner))) continue;
-      // A working lane is about to bring these changes, so it gets until the next answer to do so.
+      // If the owner's lane works, these changes are probably on their way. Pull them only if this peer had them in its
+      // previous answer already.
       const laneWorks =
         !isLost(owner) &&
         owner.progress.watermark >= (owner.progress.lane?.from ?? 1) &&

@@ -18,7 +18,10 @@ export interface ClientDescription {
 export interface ClientChannel {
   /** How long its SDK may take to register again after losing this connection, if that is unusually long; else 0. */
   readonly graceMs: number;
-  /** The client polls, and pushes are only a faster way. Its adapter ends it; `core` neither probes it nor insists. */
+  /**
+   * The client polls, so pushes only bring news sooner. `core` does not probe it and soon gives up on an unacknowledged
+   * push. The adapter decides when the connection ends.
+   */
   readonly polls?: true;
   /** For the lists of clients and subscribers. */
   describe(): ClientDescription;
@@ -41,7 +44,10 @@ export interface Connection<Channel extends ClientChannel = ClientChannel> {
 export interface OpenConnection<Channel extends ClientChannel = ClientChannel> extends Connection<Channel> {
   heardAtMs: number;
   probe: { requestId: string; sentAtMs: number } | undefined;
-  /** A tombstone covers one of its instances, which is restamped once it answers a probe. */
+  /**
+   * A tombstone is newer than one of its instances. If the client answers a probe, it is still here, and the instance
+   * gets a new stamp that outranks the tombstone.
+   */
   underTombstone: boolean;
   readonly subscriptions: Map<ServiceKey, Subscription>;
   /** What awaits an ack, by request id: a subscription's push, or the way to settle a request of the server's own. */

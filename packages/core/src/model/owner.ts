@@ -32,7 +32,7 @@ type Presence =
   | { state: "lost" }
   /** Its orphans have ended. The entry stays, for its tombstones and so that no peer brings them back. */
   | { state: "expired" }
-  /** It is heard again after it expired, but no news has yet shown that its deadline starts anew. */
+  /** It is heard again after it expired. Its copy stays empty until the news also restarts its deadline. */
   | ({ state: "returning" } & InTouch);
 
 /** The latest message that any member has had from an owner. */

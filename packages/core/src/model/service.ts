@@ -5,7 +5,7 @@ import { type Stored, withOverride } from "./stored.ts";
 /** The cluster of a tombstone that covers every cluster at its ip and port. */
 export const ANY_CLUSTER = "";
 
-/** All records that speak of one service. */
+/** All that a node holds for one service. */
 export interface Service {
   readonly publishers: Map<Client, Publication>;
   /** By `ip:port`. Most services have none. */
@@ -32,7 +32,10 @@ export function tombstoneStamp(service: Service, address: Address, limit?: numbe
   return latestTombstone(service, address, limit)?.stamp ?? 0;
 }
 
-/** Tombstones hide older orphans and heartbeat records, but not a connection that its owner vouches for. */
+/**
+ * A tombstone hides older orphans and heartbeat records. It hides a live connection's record only if it was written
+ * while that record's owner was out of touch.
+ */
 export function isHidden(service: Service, client: Client, publication: Publication, instance: Instance): boolean {
   if (!service.tombstones) return false;
   const vouched = client.kind === "connection" && !publication.orphan;
@@ -57,7 +60,7 @@ type Copy = [Client, Publication];
 function mergeCopies(copies: readonly Copy[]): Instance {
   const instance = newestContent(copies.map(([, publication]) => publication))?.instances[0] as Instance;
   if (copies.length === 1) return instance;
-  // A lost owner's copy is frozen, and says nothing once another owner has had a later beat.
+  // A lost owner can no longer update its copy's health. Ignore that copy once another owner has had a later beat.
   const isTakenOver = ([{ owner }, { claimed }]: Copy) =>
     isLost(owner) && copies.some(([, other]) => other.claimed > claimed);
   const tended = copies.filter((copy) => !copy[1].orphan && !isTakenOver(copy));

@@ -34,7 +34,10 @@ export function readChanges(owner: Owner, ids: Iterable<string>): Changes {
   return changes;
 }
 
-/** Tombstones take the last buckets, so that a snapshot brings a registration before what hides the old one. */
+/**
+ * Tombstones take the last buckets. A snapshot then brings a provider's new record before the tombstone that hides its
+ * old one, so the provider is never missing.
+ */
 export function bucketOf(id: string, kind: ClientKind): number {
   const hash = hashText(id) >>> 0;
   const clientBuckets = BUCKETS - TOMBSTONE_BUCKETS;

@@ -118,10 +118,11 @@ export function createConnections(context: Context, parts: Parts) {
         const connection = client.owner === self ? open.get(client.id) : undefined;
         if (!connection || !isUnderTombstone(publication)) continue;
         connection.underTombstone = true;
-        // After its own trouble this node already hides it, and its peers do so only if it is an orphan.
+        // A tombstone written while this node was paused or degraded hides the record here, but may not on the peers.
+        // Marking the record as an orphan makes every node hide it.
         if (!publication.orphan && publication.instances.some((one) => isHidden(service, client, publication, one)))
           clients.publish(client.id, "connection", { ...publication, orphan: true });
-        // The answer to an earlier probe may have been sent before the tombstone was written.
+        // The client may have answered an earlier probe before it moved and the tombstone was written. So probe again.
         if (connection.probe) connection.probe.requestId = sendProbe(connection);
       }
     }

@@ -7,13 +7,16 @@ import type { ServiceIndex } from "./service-index.ts";
 
 export type Directory = ReturnType<typeof createDirectory>;
 
-/** The push that follows a subscribe must outrank any stamp that the subscriber's last node gave it. */
+/**
+ * How far a list's stamp may run ahead of the hybrid clock. It is less than the delay of the second push after a
+ * subscribe, which therefore outranks any stamp from the subscriber's previous node.
+ */
 const STAMP_LEAD_MAX_MS = PUSH_AFTER_SUBSCRIBE_MS / 2;
 
 /** Answers consumers: the filtered lists, and their stamps. */
 export function createDirectory({ hybrid, bus, vitals }: Context, index: ServiceIndex) {
   const filtered = new WeakMap<readonly Instance[], Map<string, Selection>>();
-  /** Only of services whose last stamp the clock has yet to pass. */
+  /** The last stamp of each service, kept only until the clock has passed it. */
   const stamps = new Map<ServiceKey, { stamp: number; list: readonly Instance[] }>();
   let storeLoaded = true;
 

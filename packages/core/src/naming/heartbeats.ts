@@ -27,14 +27,15 @@ export interface HeartbeatResult {
   intervalMs: number;
 }
 
-/** This node's charge of one heartbeat client's instance of one service. */
+/** This node's watch over one heartbeat client's instance of one service. Each beat renews it. */
 interface Lease {
   readonly clientId: string;
   readonly service: ServiceKey;
   timing: BeatTiming;
   beatAtMs: number;
-  /** The member that the last beat came through, and how many more must before that counts as its usual route. */
+  /** The member that the last beat came through. */
   via: string;
+  /** How many more beats must come through it before it counts as the client's usual route. */
   beatsUntilUsual: number;
   handedOverAtMs: number;
 }
@@ -124,7 +125,8 @@ export function createHeartbeats(context: Context, { clients, index, tombstones,
       return { ...result, found: kind === "full-beat" };
     if (kind !== "full-beat") return result;
     timeline.recordSet(service, clientId, "By a beat.", [instance]);
-    // With the lowest stamp that is still listed, it yields to any real call that this node has not heard of yet.
+    // A beat may be older than a registration or deregistration that this node has yet to hear of. So the record gets
+    // the lowest stamp that no known tombstone hides, and any such call outranks it.
     return claim(clientId, service, instance, tombstone?.stamp ?? 0, via);
   }
 

@@ -10,11 +10,13 @@ export type Losses = ReturnType<typeof createLosses>;
 
 const DEPARTURE_TEXTS = { goodbye: "has shut down", refused: "has stopped", unknown: "is lost" };
 
-/** Writes into the timeline what befalls whole clients. A lost node cannot, so every node does it for that node's. */
+/** Writes the loss of whole clients into the timeline. A lost node cannot report its own, so each peer does. */
 export function createLosses({ bus, self, timeline, vitals }: Context, index: ServiceIndex, owners: Owners) {
   let hasStarted = false;
 
-  /** Nothing has happened to an instance that a newer record speaks for by now. */
+  /**
+   * The instances that are listed because of this record. Where a newer record has replaced it, its loss is no event.
+   */
   function stillSpokenFor(client: Client, publication: Publication): readonly Instance[] {
     const { service: key, instances, claimed } = publication;
     for (const owner of client.kind === "heartbeat" ? owners.all() : []) {
@@ -52,7 +54,8 @@ export function createLosses({ bus, self, timeline, vitals }: Context, index: Se
     else recordOwner("changed", owner, `Its node ${owner.member} is back in touch.`);
   });
 
-  // Records from a checkpoint or a snapshot arrive after their owner is lost, and only now is it known which stay.
+  // A starting node learns that an owner is lost before it has that owner's records. So it writes their entries here,
+  // once it knows which records stay.
   bus.on("NodeInformed", () => {
     if (hasStarted || !vitals.informed) return;
     hasStarted = true;

@@ -149,7 +149,8 @@ export function createPush(context: Context, directory: Directory, nextRequestId
     subscription.sent = undefined;
     subscription.acked = undefined;
     queue(subscription);
-    // A client that came from a node whose clock ran ahead ignores the first push, but not this one.
+    // An SDK ignores a list whose stamp does not rise. One that comes from a node whose clock ran ahead may ignore the
+    // first push, so a second follows with a later stamp.
     pushAgainAfter(subscription, PUSH_AFTER_SUBSCRIBE_MS);
   });
   bus.on("ServiceChanged", ({ service }) => {
@@ -170,7 +171,10 @@ export function createPush(context: Context, directory: Directory, nextRequestId
 
     settle,
 
-    /** A jump of the clock shows that some node ran ahead, and subscribers that came from it have ignored our lists. */
+    /**
+     * If the hybrid clock has jumped, some node was ahead of this one. Subscribers that came from it have ignored this
+     * node's lower stamps, so all get their lists again.
+     */
     tick(): void {
       const before = clockOffsetMs;
       clockOffsetMs = hybrid.nowMs() - clock.nowMs();

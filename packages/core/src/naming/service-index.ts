@@ -10,7 +10,7 @@ const NO_INSTANCES: readonly Instance[] = [];
 
 const isStored = ({ stored }: Service) => Boolean(stored?.settings || stored?.persistent.size);
 
-/** The publisher index: which records speak of each service, and the list that follows from them. */
+/** The publisher index: the records that have a publication for each service, and the list that follows from them. */
 export function createServiceIndex({ bus, self, stats }: Context) {
   const services = new Map<ServiceKey, Service>();
   const withTombstones = new Map<ServiceKey, Service>();

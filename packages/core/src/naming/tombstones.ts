@@ -20,7 +20,10 @@ export function createTombstones({ clock, self, vitals, stats }: Context, client
     clients.remove(self, id);
   }
 
-  /** `claimed` is set if a heartbeat client took the address, whose beats the tombstone must then not turn away. */
+  /**
+   * A tombstone without `claimed` stands for a deregistration, and makes the node ignore beats for a while. One with
+   * `claimed` was written for a heartbeat client's registration, whose beats must count.
+   */
   function write(service: ServiceKey, { ip, port, cluster }: Address, stamp: number, claimed = 0): void {
     const id = `tombstone ${ip}:${port} ${cluster} ${service}`;
     const instances = [{ ip, port, cluster, id: "", weight: 0, healthy: false, enabled: false, metadata: "{}" }];
@@ -47,7 +50,10 @@ export function createTombstones({ clock, self, vitals, stats }: Context, client
   return {
     write,
 
-    /** After a client's call for these addresses, outranks whatever other records of them exist or may exist. */
+    /**
+     * Makes a client's call outrank other records at these addresses. It writes a tombstone for each address that
+     * another record holds, or for all of them if this node may lack some records.
+     */
     supersede(service: ServiceKey, addresses: readonly Address[], clientId: string, stamp: number, claimed = 0): void {
       const contested = vitals.mayMissRecords() ? addresses : heldByOthers(service, addresses, clientId);
       for (const address of contested) write(service, address, stamp, claimed);

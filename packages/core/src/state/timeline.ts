@@ -65,7 +65,7 @@ function bytesOf({ service, by, note, before, after }: TimelineEntry): number {
   return ENTRY_BYTES + INSTANCE_BYTES * (before.length + after.length) + 2 * length;
 }
 
-/** Its first instance stands for them all. */
+/** Shrinks an entry that is too large to keep to its first instance and a note of its size. */
 function abridged(entry: TimelineEntry): TimelineEntry {
   const { kind, note, before, after } = entry;
   const sizes = kind === "set" ? `from ${before.length} to ${after.length}` : after.length;

@@ -15,9 +15,9 @@ export interface Reach {
   degraded: boolean;
   /** Some member may hold records that this node lacks. */
   missesMember: boolean;
-  /** Some member says that of itself. */
+  /** Some peer reports that it misses a member. */
   peerMissesMember: boolean;
-  /** Some owner has not been heard from just now, and its records have not ended. */
+  /** The copy of some owner that has not expired may lack its latest changes. */
   unsure: boolean;
 }
 
@@ -116,7 +116,10 @@ export class Vitals {
     );
   }
 
-  /** Reads the clock, at least once a tick. Any caller may be the first to run after a pause, so each one checks for it. */
+  /**
+   * Reads the clock, and detects a pause as a gap since the last reading, which the tick keeps short otherwise. Any
+   * method may be the first to run after a pause, so each one reads the clock through here.
+   */
   #look(): number {
     const nowMs = this.#clock.nowMs();
     const gapMs = nowMs - this.#lookedAtMs;

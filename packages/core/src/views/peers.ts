@@ -17,7 +17,7 @@ export interface PeerView {
   rejection: string | undefined;
   /** How many clients' changes wait for it, besides the batch in flight. */
   backlog: number;
-  /** For how long this node's copy of its records has been short of them, or may have been. */
+  /** For how long this node's copy has lacked some of that member's changes, or may have. */
   lagMs: number;
   /** Whether that copy matched at the last VERIFY. Unset before the first, and while the member is lost. */
   digestsAgree: boolean | undefined;

@@ -15,7 +15,7 @@ export interface RecordView {
   publications: ReadonlyMap<ServiceKey, Pick<Publication, "instances" | "stamp">>;
 }
 
-/** The record that speaks for an instance. */
+/** The record that a listed instance comes from. */
 export interface Holder {
   kind: RecordView["kind"];
   /** The member that owns it. */
