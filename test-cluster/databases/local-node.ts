@@ -3,13 +3,19 @@ import { createStore } from "@muster/store";
 import { pino } from "pino";
 import { createConfigService } from "../../packages/server/src/config/service.ts";
 import { createSystemClock } from "../../packages/server/src/system-clock.ts";
+import { LOCK_TIMEOUT_MS, STATEMENT_TIMEOUT_MS } from "../../packages/store/src/limits.ts";
 import { createTempFolder } from "../harness/processes.ts";
+
+const DEADLINES_MS = [LOCK_TIMEOUT_MS, STATEMENT_TIMEOUT_MS];
 
 export const ACTOR = { user: "deploy", ip: "127.0.0.9" };
 export const ANYONE = { ip: "127.0.0.1" };
 export const key = (dataId: string, group = "G", namespace = "public") => ({ namespace, group, dataId });
 
-/** A node's store and configs in this process, with no peers. Its timers of a second or more wait for `fire`. */
+/**
+ * A node's store and configs in this process, with no peers.
+ * Its timers of a second or more, but for deadlines, wait for `fire`.
+ */
 export async function openLocalNode(
   url: string | undefined,
   options: { dumpPath?: string; historyDays?: number } = {},
@@ -21,7 +27,7 @@ export async function openLocalNode(
   const clock = {
     nowMs: real.nowMs,
     after(delayMs: number, callback: () => void) {
-      if (delayMs < 1_000) return real.after(delayMs, callback);
+      if (delayMs < 1_000 || DEADLINES_MS.includes(delayMs)) return real.after(delayMs, callback);
       held.set(callback, delayMs);
       return () => void held.delete(callback);
     },

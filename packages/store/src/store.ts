@@ -19,6 +19,7 @@ interface StoreOptions {
   url: string | undefined;
   dumpPath: string;
   historyDays: number;
+  /** It also times the deadlines of statements, so it must keep pace with the database. */
   clock: Clock;
   log: Logger;
   /** Tells the other nodes that the log has reached `seq`. A write is acknowledged once this resolves. */
@@ -146,7 +147,7 @@ export function createStore({ url, dumpPath, historyDays, clock, log, announce }
       await dump.load();
       // Kysely is slow to load, and a node without a store has no use for it.
       const { createDatabase } = await import("./sql/database.ts");
-      const database = await createDatabase(parsed);
+      const database = await createDatabase(parsed, clock);
       const { setAside: onAnotherStore, onAdvanced } = dump;
       const follower = createFollower({ database, cache, clock, log, onAnotherStore, onAdvanced });
       opened = { database, follower, label: parsed.label };

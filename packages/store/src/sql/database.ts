@@ -1,3 +1,4 @@
+import type { Clock } from "@muster/core";
 import { Kysely } from "kysely";
 import type { Engine } from "./engine.ts";
 import { createLine } from "./line.ts";
@@ -15,10 +16,10 @@ const ENGINES: Record<DatabaseUrl["engine"], () => Promise<{ createEngine(target
 };
 
 /** Connects at first use. Each job has its own connection, so that a write that waits for a lock delays no reload. */
-export async function createDatabase(url: DatabaseUrl) {
+export async function createDatabase(url: DatabaseUrl, clock: Clock) {
   const engine = (await ENGINES[url.engine]()).createEngine(url.target);
   const open = () =>
-    new Kysely<Tables>({ dialect: { ...engine.dialect, createDriver: () => createLine(engine, url) } });
+    new Kysely<Tables>({ dialect: { ...engine.dialect, createDriver: () => createLine(engine, url, clock) } });
   const lines = { writer: open(), follower: open(), reader: open() };
   let migrated: Promise<void> | undefined;
 

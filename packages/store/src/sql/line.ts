@@ -1,5 +1,7 @@
 // Kysely's driver for all three databases. Unlike its own, this one gives every wait a deadline.
+import type { Clock } from "@muster/core";
 import type { DatabaseConnection, Driver } from "kysely";
+import pLimit from "p-limit";
 import { DatabaseError } from "../errors.ts";
 import { LOCK_TIMEOUT_MS, STATEMENT_TIMEOUT_MS, WAITING_MAX } from "../limits.ts";
 import type { Engine, Session } from "./engine.ts";
@@ -19,9 +21,10 @@ function explain(error: unknown, { scrub }: DatabaseUrl): DatabaseError {
 }
 
 /** One connection, used by one caller at a time. It is dropped at any failure, and made again for the next caller. */
-export function createLine(engine: Engine, url: DatabaseUrl): Driver {
-  const waiting = new Set<() => void>();
-  let taken = false;
+export function createLine(engine: Engine, url: DatabaseUrl, clock: Clock): Driver {
+  const inTurn = pLimit(1);
+  /** Ends the turn of the caller that has the connection. */
+  let release = () => {};
   let destroyed = false;
   let session: Session | undefined;
 
@@ -34,42 +37,40 @@ export function createLine(engine: Engine, url: DatabaseUrl): Driver {
   /** Never reconnects: the rest of a transaction must not run outside it. */
   async function query(sql: string, parameters: readonly unknown[] = []): Promise<unknown[]> {
     const used = session;
-    let timer: NodeJS.Timeout | undefined;
+    let cancelDeadline = () => {};
     try {
       if (!used) throw new Error("the connection was lost");
       return await new Promise((resolve, reject) => {
         const giveUp = () => reject(new Error(`it did not answer within ${STATEMENT_TIMEOUT_MS / 1000} s`));
-        timer = setTimeout(giveUp, STATEMENT_TIMEOUT_MS).unref();
+        cancelDeadline = clock.after(STATEMENT_TIMEOUT_MS, giveUp);
         used.query(sql, parameters).then(resolve, reject);
       });
     } catch (error) {
       drop(used);
       throw explain(error, url);
     } finally {
-      clearTimeout(timer);
+      cancelDeadline();
     }
   }
 
   function waitForTurn(): Promise<void> {
     const busy = (why: string) => new DatabaseError(`The database is busy or locked: ${why}.`);
-    if (waiting.size >= WAITING_MAX) throw busy(`${WAITING_MAX} calls are waiting for it on this node`);
+    if (inTurn.pendingCount >= WAITING_MAX) throw busy(`${WAITING_MAX} calls are waiting for it on this node`);
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => {
-        waiting.delete(proceed);
+      let hasGivenUp = false;
+      const cancelDeadline = clock.after(LOCK_TIMEOUT_MS, () => {
+        hasGivenUp = true;
         reject(busy(`this call waited ${LOCK_TIMEOUT_MS / 1000} s for its turn`));
-      }, LOCK_TIMEOUT_MS);
-      function proceed(): void {
-        clearTimeout(timer);
-        resolve();
-      }
-      waiting.add(proceed);
+      });
+      void inTurn(async () => {
+        if (hasGivenUp) return;
+        cancelDeadline();
+        await new Promise<void>((endTurn) => {
+          release = endTurn;
+          resolve();
+        });
+      });
     });
-  }
-
-  function release(): void {
-    const [next] = waiting;
-    taken = next !== undefined && waiting.delete(next);
-    next?.();
   }
 
   async function connect(): Promise<void> {
@@ -95,8 +96,7 @@ export function createLine(engine: Engine, url: DatabaseUrl): Driver {
   return {
     async init() {},
     async acquireConnection() {
-      if (taken) await waitForTurn();
-      taken = true;
+      await waitForTurn();
       try {
         if (!session) await connect();
       } catch (error) {
