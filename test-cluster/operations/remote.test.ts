@@ -52,6 +52,7 @@ test.each([
   ["plain HTTP", { MUSTER_SERVER: `http://${node.address}` }, 6, /https:\/\//],
   ["a closed port", { MUSTER_SERVER: `127.0.0.1:${unused.port}` }, 6, /connection refused/],
   ["a bad address", { MUSTER_SERVER: "127.0.0.1:99999" }, 1, /"127.0.0.1:99999" from MUSTER_SERVER/],
+  ["a wrong path", { MUSTER_SERVER: `${node.url}/other`, MUSTER_PASSWORD: "" }, 1, /Check the address and version/],
   ["a login in the address", { MUSTER_SERVER: `https://nacos:wrong@${node.address}` }, 1, /holds a login/],
 ])("%s gets its own advice and exit code", async (_, env, status, advice) => {
   const result = await list(env);

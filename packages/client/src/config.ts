@@ -21,7 +21,7 @@ import { backOffMs, sleep, until } from "./waiting.ts";
 
 /** A blank MD5 would mean "whatever is there". This matches nothing, so it succeeds only in creating the config. */
 const MD5_OF_NOTHING = "0";
-/** Nacos gives a lost race no code of its own. */
+/** Nacos gives a lost race no code of its own over gRPC. These are its words, which Muster repeats. */
 const LOST_RACE = /md5 may have changed/;
 
 export function createConfig(link: Link): ConfigClient {

@@ -25,6 +25,8 @@ export interface ConnectionParts {
 
 const STARTING = 300;
 const FORBIDDEN = 403;
+/** Nacos gives a config that is being written the code of a bad parameter, so only its words tell the two apart. */
+const BEING_WRITTEN = /being modified/;
 const REFUSALS: Record<number, ErrorCode> = {
   [ERROR_CODES.noHandler]: "unsupported",
   [ERROR_CODES.invalidParam]: "invalid_argument",
@@ -184,7 +186,8 @@ export class Connection {
     if (errorCode === FORBIDDEN && !settings.auth) {
       throw new MusterError("unauthenticated", `${message} Pass options.auth to connect().`);
     }
-    const isBeingWritten = type === "ConfigQueryResponse" && errorCode === 400 && !/^Param/.test(String(body.message));
+    const isBeingWritten =
+      type === "ConfigQueryResponse" && errorCode === 400 && BEING_WRITTEN.test(String(body.message));
     throw new MusterError(isBeingWritten ? "unavailable" : (REFUSALS[errorCode] ?? "server_error"), message);
   }
 

@@ -1,6 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
-import { z } from "zod";
+import { Grant, postLogin } from "@muster/protocol/login";
+import { jsonOrNothing, NO_ROUTE } from "@muster/protocol/nacos-http";
 import { describe } from "./channel.ts";
 import { MusterError } from "./errors.ts";
 import {
@@ -14,13 +15,8 @@ import { withDeadline } from "./waiting.ts";
 
 export type Login = ReturnType<typeof createLogin>;
 
-/** Nacos 3 can have the first turned off. */
-const ROUTES = ["/nacos/v1/auth/users/login", "/nacos/v3/auth/user/login"];
-const NO_SUCH_ROUTE = [404, 410, 501];
 /** The share of a token's life after which it is renewed. */
 const RENEW_AFTER = 0.8;
-
-const Granted = z.object({ accessToken: z.string().min(1), tokenTtl: z.coerce.number().positive() });
 
 /** Holds the access token. It is renewed when a request needs it, since a server checks nothing else. */
 export function createLogin({ auth, tls }: Settings, closed: AbortSignal) {
@@ -47,24 +43,26 @@ export function createLogin({ auth, tls }: Settings, closed: AbortSignal) {
   async function logIn(server: Server): Promise<void> {
     const failed = (why: string) => new MusterError("unavailable", `The login at ${server.name} failed: ${why}.`);
     const startMs = performance.now();
-    for (const route of ROUTES) {
-      const late = () => failed("no answer");
-      const { status, text } = await withDeadline(LOGIN_TIMEOUT_MS, [closed], late, (signal) =>
-        post(server, route, signal).catch((error) => Promise.reject(signal.reason ?? failed(describe(error)))),
-      );
-      if (NO_SUCH_ROUTE.includes(status)) continue;
-      // Nacos answers an unknown user with a 500.
-      if (status === 401 || status === 403 || (status === 500 && /not found/i.test(text))) {
-        throw new MusterError("unauthenticated", `${server.name} refused the username or password.`);
-      }
-      const granted = Granted.safeParse(status === 200 ? parseOrNothing(text) : undefined).data;
-      if (!granted) throw failed(`HTTP ${status} with no token`);
-      const lifeMs = granted.tokenTtl * 1000;
-      held = { token: granted.accessToken, renewAtMs: startMs + RENEW_AFTER * lifeMs, expiresAtMs: startMs + lifeMs };
+    const late = () => failed("no answer");
+    const { reply } = await postLogin((path) =>
+      withDeadline(LOGIN_TIMEOUT_MS, [closed], late, (signal) =>
+        post(server, path, signal).catch((error) => Promise.reject(signal.reason ?? failed(describe(error)))),
+      ),
+    );
+    const { status, text } = reply;
+    if (NO_ROUTE.includes(status)) {
+      // This server has no accounts. If that changes, its first refusal leads back here.
+      held = { token: "", renewAtMs: Infinity, expiresAtMs: Infinity };
       return;
     }
-    // This server has no accounts. If that changes, its first refusal leads back here.
-    held = { token: "", renewAtMs: Infinity, expiresAtMs: Infinity };
+    // Nacos answers an unknown user with a 500.
+    if (status === 401 || status === 403 || (status === 500 && /not found/i.test(text))) {
+      throw new MusterError("unauthenticated", `${server.name} refused the username or password.`);
+    }
+    const granted = Grant.safeParse(status === 200 ? jsonOrNothing(text) : undefined).data;
+    if (!granted) throw failed(`HTTP ${status} with no token`);
+    const lifeMs = granted.tokenTtl * 1000;
+    held = { token: granted.accessToken, renewAtMs: startMs + RENEW_AFTER * lifeMs, expiresAtMs: startMs + lifeMs };
   }
 
   return {
@@ -95,12 +93,4 @@ export function createLogin({ auth, tls }: Settings, closed: AbortSignal) {
       return safe.slice(0, SERVER_MESSAGE_CHARS_MAX).replace(/\p{Cc}+/gu, " ");
     },
   };
-}
-
-function parseOrNothing(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
 }

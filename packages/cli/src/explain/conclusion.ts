@@ -1,4 +1,5 @@
 // The one line that answers "why is my instance gone?".
+import { type RefusedAction, refusedActionOf } from "@muster/protocol/fixed-texts";
 import type { AnswerOf } from "@muster/protocol/operator-api";
 import { formatTime, plural } from "../output.ts";
 import { addressOf, nameOf } from "./words.ts";
@@ -14,6 +15,8 @@ const DEPARTURES: Partial<Record<Event["kind"], (event: Event) => string>> = {
   "beats-expired": () => "was removed for lack of beats",
   "orphan-expired": () => "was removed as an orphan",
 };
+
+const ARRIVALS: (RefusedAction | undefined)[] = ["Registration", "Beat"];
 
 const placeOf = (one: Event | Instance) =>
   JSON.stringify([one.namespace, one.group, one.service, one.ip, one.port, one.cluster]);
@@ -39,7 +42,7 @@ function troubleOf(instance: Instance, events: Event[]): string | undefined {
 /** The latest reason why something is not registered now. */
 function lastAbsence({ events, instances }: Explanation): string | undefined {
   const present = new Set(instances.map(placeOf));
-  const keptOut = ({ kind, detail }: Event) => kind === "refused" && /^(Registration|Beat) /.test(detail);
+  const keptOut = ({ kind, detail }: Event) => kind === "refused" && ARRIVALS.includes(refusedActionOf(detail));
   const event = events.findLast((one) => (DEPARTURES[one.kind] || keptOut(one)) && !present.has(placeOf(one)));
   return event && `${who(event)} ${DEPARTURES[event.kind]?.(event) ?? "was refused"} ${when(event)}`;
 }

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { joinHostPort } from "@muster/protocol/address";
+import { type Params, RESULT_CODES } from "@muster/protocol/nacos-http";
 import { type AnswerOf, routes } from "@muster/protocol/operator-api";
-import type { Session } from "../remote/session.ts";
-import type { Params, Request } from "../remote/transport.ts";
+import { failureOf, type Session } from "../remote/session.ts";
+import type { Request } from "../remote/transport.ts";
 import type { Item } from "./items.ts";
 import { type Instance, type Service, type ServiceKey, serviceParams } from "./reader.ts";
 
 const BASE = "/nacos/v3/admin/ns";
-const SERVICE_EXISTS = /"code":21007\b/;
 const CHECKERS = ["TCP", "HTTP", "NONE"];
 const DEFAULT_SERVICE = { protectThreshold: 0, metadata: {} };
 const DEFAULT_CLUSTER = { healthChecker: { type: "TCP" }, checkPort: 80, useInstancePort4Check: true, metadata: {} };
@@ -37,7 +37,7 @@ export function namingItems(
     // Its instances may move here days from now.
     const kind = { ephemeral: await isEphemeral(), keepWhenEmpty: true };
     const reply = await muster.send(requestOf("POST", "/service", { ...fields, ...kind }));
-    if (reply.status !== 200 && !SERVICE_EXISTS.test(reply.body.toString())) throw muster.refusal(reply);
+    if (reply.status !== 200 && failureOf(reply).code !== RESULT_CODES.serviceExists) throw muster.refusal(reply);
     return reply.status === 200;
   }
 

@@ -1,5 +1,6 @@
 // Reads a Nacos 2.x by its v1 routes, or a 3.x by its admin routes. Muster answers both. Nothing here writes.
 import { names } from "@muster/protocol";
+import { NO_ROUTE, RESULT_CODES } from "@muster/protocol/nacos-http";
 import { z } from "zod";
 import {
   CONFIGS_PATH,
@@ -14,8 +15,8 @@ import {
 } from "../config/api.ts";
 import { CommandError } from "../errors.ts";
 import { readPages } from "../remote/pages.ts";
-import { NO_ROUTE, parseReply, type Session } from "../remote/session.ts";
-import type { Request } from "../remote/transport.ts";
+import { failureOf, parseReply, type Session } from "../remote/session.ts";
+import type { Reply, Request } from "../remote/transport.ts";
 
 export type Version = "2" | "3";
 
@@ -141,6 +142,13 @@ export async function detectVersion(session: Session): Promise<Version> {
   );
 }
 
+function isGone(reply: Reply): boolean {
+  const { code, cause } = failureOf(reply);
+  if (code === RESULT_CODES.notFound || code === RESULT_CODES.noSuchService) return true;
+  // Nacos's v1 routes have no codes, and on its v3 routes the code depends on the version.
+  return reply.status !== 403 && /not found|not exist|not in beta|no beta/i.test(cause);
+}
+
 export function createReader(session: Session, version: Version, pageSize: number) {
   const isV3 = version === "3";
 
@@ -148,9 +156,8 @@ export function createReader(session: Session, version: Version, pageSize: numbe
   async function unlessGone<Schema extends z.ZodType>(request: Request, schema: Schema) {
     const reply = await session.send(request);
     if (reply.status === 200) return parseReply(reply, request.path, schema);
-    const refusal = session.refusal(reply);
-    if (/not found|not exist|not in beta|no beta/i.test(refusal.message) && reply.status !== 403) return undefined;
-    throw refusal;
+    if (isGone(reply)) return undefined;
+    throw session.refusal(reply);
   }
 
   async function configsOfTenant(tenant: string) {

@@ -1,3 +1,4 @@
+import type { Page } from "@muster/protocol/nacos-http";
 import { CommandError, EXIT } from "../errors.ts";
 
 const ITEMS_MAX = 1_000_000;
@@ -6,7 +7,7 @@ const ATTEMPTS_MAX = 3;
 /** Reads a whole list. Pages shift when it changes meanwhile, so it starts again unless the counts add up. */
 export async function readPages<Item>(
   what: string,
-  readPage: (pageNo: number) => Promise<{ totalCount: number; pageItems: Item[] }>,
+  readPage: (pageNo: number) => Promise<Page<Item>>,
   idOf: (item: Item) => string,
 ): Promise<Item[]> {
   for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {

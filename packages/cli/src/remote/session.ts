@@ -1,11 +1,12 @@
 // Calls with a login, whose refusals become errors. It suits Muster and Nacos alike.
-import { z } from "zod";
+import { isNoSuchRoute } from "@muster/protocol/fixed-texts";
+import { Grant, postLogin } from "@muster/protocol/login";
+import { jsonOrNothing, RESULT_CODES, readFailure } from "@muster/protocol/nacos-http";
+import type { z } from "zod";
 import { CommandError, EXIT, type ExitCode, quote } from "../errors.ts";
 import { createTransport, type Reply, type Request, type Target } from "./transport.ts";
 
 const MESSAGE_LENGTH_MAX = 1000;
-const LOGIN_PATHS = ["/nacos/v1/auth/login", "/nacos/v3/auth/user/login"];
-export const NO_ROUTE = [404, 410, 501];
 const EXIT_BY_STATUS: Record<number, ExitCode> = {
   401: EXIT.forbidden,
   403: EXIT.forbidden,
@@ -16,10 +17,6 @@ const EXIT_BY_STATUS: Record<number, ExitCode> = {
   503: EXIT.unavailable,
   504: EXIT.unavailable,
 };
-
-const Login = z.object({ accessToken: z.string(), tokenTtl: z.number() });
-/** Muster's `{code, message}`, Nacos's envelope with the cause in `data`, or Spring's error. */
-const Refusal = z.object({ message: z.string().nullish(), data: z.unknown().optional(), error: z.string().optional() });
 
 export interface Session {
   /** Resolves whatever the status. */
@@ -32,16 +29,8 @@ export interface Session {
   refusal(reply: Reply): CommandError;
 }
 
-function jsonOf({ body }: Reply): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
-  }
-}
-
 export function parseReply<Schema extends z.ZodType>(reply: Reply, path: string, schema: Schema): z.output<Schema> {
-  const json = jsonOf(reply);
+  const json = jsonOrNothing(reply.body.toString());
   const parsed = schema.safeParse(json);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
@@ -52,17 +41,11 @@ export function parseReply<Schema extends z.ZodType>(reply: Reply, path: string,
   );
 }
 
-function causeOf(reply: Reply): string {
-  const { status, headers, origin } = reply;
-  const { data, message, error } = Refusal.safeParse(jsonOf(reply)).data ?? {};
-  if (headers.location) return `${origin} redirects to ${quote(headers.location)}. Use that address.`;
-  const isPage = /html/.test(headers["content-type"] ?? "") && reply.body.includes("</");
-  const text = (typeof data === "string" && data) || message || error || (isPage ? "" : reply.body.toString().trim());
-  // Nacos's v1 routes wrap the cause, and escape it for HTML.
-  const cause = text.replace(/^caused: (.*);$/s, (_, inner: string) =>
-    inner.replaceAll("&quot;", '"').replaceAll("&#39;", "'"),
-  );
-  return cause.slice(0, MESSAGE_LENGTH_MAX) || `${origin} answered with HTTP status ${status}.`;
+/** The server's code for a failure, if it gave one, and the cause in words. */
+export function failureOf({ status, headers, origin, body }: Reply): ReturnType<typeof readFailure> {
+  const { code, cause } = readFailure(body.toString(), headers["content-type"] ?? "");
+  if (headers.location) return { code, cause: `${origin} redirects to ${quote(headers.location)}. Use that address.` };
+  return { code, cause: cause.slice(0, MESSAGE_LENGTH_MAX) || `${origin} answered with HTTP status ${status}.` };
 }
 
 export function openSession(target: Target): Session {
@@ -72,25 +55,23 @@ export function openSession(target: Target): Session {
   let renewAtMs = Number.POSITIVE_INFINITY;
 
   function refusal(reply: Reply): CommandError {
-    const cause = causeOf(reply);
+    const { code, cause } = failureOf(reply);
     // Nacos's routes answer a failed compare-and-set with 500, and a missing route is not a missing thing.
-    if (/Cas publish fail/i.test(cause)) return new CommandError(cause, EXIT.conflict);
-    if (cause.startsWith("No such route"))
-      return new CommandError(`${cause}. Check the address and version of ${reply.origin}.`);
+    if (code === RESULT_CODES.conflict) return new CommandError(cause, EXIT.conflict);
+    if (isNoSuchRoute(cause)) return new CommandError(`${cause}. Check the address and version of ${reply.origin}.`);
     const exitCode = EXIT_BY_STATUS[reply.status];
     if (exitCode !== EXIT.forbidden || target.login) return new CommandError(cause, exitCode);
     const advice = `To log in, pass ${prefix}user and ${prefix}password.`;
     return new CommandError(`${reply.origin} refused the call: ${cause.replace(/[.!]?$/, ".")} ${advice}`, exitCode);
   }
 
-  async function logIn(login: NonNullable<Target["login"]>, [path = "", ...others] = LOGIN_PATHS): Promise<string> {
-    const reply = await transport({ method: "POST", path, body: login });
-    if (NO_ROUTE.includes(reply.status) && others.length > 0) return logIn(login, others);
+  async function logIn(login: NonNullable<Target["login"]>): Promise<string> {
+    const { path, reply } = await postLogin((path) => transport({ method: "POST", path, body: login }));
     if (reply.status !== 200) {
       const { message, exitCode } = refusal(reply);
       throw new CommandError(`Cannot log in to ${reply.origin} as ${quote(login.username)}: ${message}`, exitCode);
     }
-    const { accessToken, tokenTtl } = parseReply(reply, path, Login);
+    const { accessToken, tokenTtl } = parseReply(reply, path, Grant);
     renewAtMs = performance.now() + (tokenTtl * 1000) / 2;
     return accessToken;
   }

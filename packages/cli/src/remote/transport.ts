@@ -1,6 +1,7 @@
 // HTTP to one server, or to the first of several that can be reached. It knows no routes.
 import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from "node:http";
 import { request as tlsRequest } from "node:https";
+import { encodeParams, type Params } from "@muster/protocol/nacos-http";
 import { CommandError, EXIT, systemReason } from "../errors.ts";
 
 const ANSWER_BYTES_MAX = 256 * 1024 * 1024;
@@ -13,8 +14,6 @@ export interface Target {
   /** For advice in messages: the address's flag, and how the names of the others begin. */
   flags: { server: string; prefix: string };
 }
-
-export type Params = Record<string, string | number | boolean | undefined>;
 
 export interface Request {
   method?: "GET" | "POST" | "PUT" | "DELETE";
@@ -38,17 +37,9 @@ type Send = (request: Request) => Promise<Reply>;
 
 class Silence extends Error {}
 
-function encode(params: Params = {}): URLSearchParams {
-  return new URLSearchParams(
-    Object.entries(params).flatMap(([name, value]): [string, string][] =>
-      value === undefined ? [] : [[name, String(value)]],
-    ),
-  );
-}
-
 async function encodeBody(body: Request["body"]) {
   if (!body) return undefined;
-  const encoded = new Response(body instanceof FormData ? body : encode(body));
+  const encoded = new Response(body instanceof FormData ? body : encodeParams(body));
   return { type: encoded.headers.get("content-type") ?? "", bytes: Buffer.from(await encoded.arrayBuffer()) };
 }
 
@@ -56,7 +47,7 @@ async function exchange(target: Target, base: URL, request: Request, onConnected
   const url = new URL(base.origin);
   // People paste the address of Nacos's console. Any other path is a proxy's prefix.
   url.pathname = base.pathname.replace(/(\/nacos(\/index\.html)?)?\/*$/, "") + request.path;
-  url.search = encode(request.query).toString();
+  url.search = encodeParams(request.query).toString();
   const body = await encodeBody(request.body);
   const described = body && { "content-type": body.type, "content-length": body.bytes.length };
   const headers = { "user-agent": "muster-cli", ...described, ...request.headers };

@@ -1,5 +1,5 @@
+import type { Page } from "@muster/protocol/nacos-http";
 import { v3 } from "./call.ts";
-import type { PageOf } from "./configs.ts";
 import { useLive } from "./live.ts";
 
 export type Permission = { role: string; resource: string; action: "r" | "w" | "rw" };
@@ -16,7 +16,7 @@ export const ADMIN_ROLE = "ROLE_ADMIN";
 const ROWS_MAX = 100_000;
 
 const list = async <Row>(noun: string) =>
-  (await v3<PageOf<Row>>("GET", `auth/${noun}/list`, { pageNo: 1, pageSize: ROWS_MAX })).pageItems;
+  (await v3<Page<Row>>("GET", `auth/${noun}/list`, { pageNo: 1, pageSize: ROWS_MAX })).pageItems;
 
 async function readAccounts(): Promise<Accounts> {
   const [users, memberships, permissions] = await Promise.all([

@@ -1,14 +1,13 @@
 // The one way to the node that served this page.
+import { encodeParams, type Params, RESULT_CODES, readFailure } from "@muster/protocol/nacos-http";
 import type { AnswerOf, ParamsOf, RouteName, routes } from "@muster/protocol/operator-api";
 import { mutate } from "swr";
 import { createStored, createValue, storageKey } from "../stored.ts";
 
-export type Params = Record<string, string | number | boolean | undefined>;
-
 const READ_TIMEOUT_MS = 15_000;
 const WRITE_TIMEOUT_MS = 120_000;
 /** The codes for a failed compare-and-set: Nacos's, which comes with HTTP 500, and Muster's. */
-const CONFLICTS = [20005, "conflict"];
+const CONFLICTS: unknown[] = [RESULT_CODES.conflict, "conflict"];
 
 export const token = createStored("localStorage", "token", "");
 export const reachable = createValue(true);
@@ -29,22 +28,16 @@ export class CallError extends Error {
   }
 }
 
-/** Errors come as Muster's JSON, as Nacos's envelope, or as text. */
 async function failureOf(response: Response): Promise<CallError> {
-  const text = await response.text();
-  const type = response.headers.get("content-type") ?? "";
-  // An HTML page is a proxy's, and its status says it all.
-  const plain = { message: type.includes("html") ? "" : text };
-  const { code, data, message = "" } = type.includes("json") ? JSON.parse(text) : plain;
+  const { code, cause } = readFailure(await response.text(), response.headers.get("content-type") ?? "");
   const kind = response.status === 403 ? "forbidden" : CONFLICTS.includes(code) ? "conflict" : "refused";
-  const cause = String(typeof data === "string" ? data : message).replace(/^caused: (.*);$/s, "$1");
+  // This opening is Nacos's, and tells a reader nothing.
   return new CallError(kind, cause.replace(/^authorization failed! /, "") || `HTTP ${response.status}`);
 }
 
 /** `path` is relative to the page. A POST or PUT sends `params` as a form, unless it has another body. */
 export async function send(method: string, path: string, params: Params = {}, body?: FormData | Blob) {
-  const encoded = new URLSearchParams();
-  for (const [name, value] of Object.entries(params)) if (value !== undefined) encoded.set(name, String(value));
+  const encoded = encodeParams(params);
   const asForm = !body && (method === "POST" || method === "PUT");
   const isLogin = path.endsWith("/login");
   const response = await fetch(asForm ? path : `${path}?${encoded}`, {

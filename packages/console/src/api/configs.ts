@@ -1,7 +1,8 @@
 // Configs and namespaces, over Nacos's routes and /muster/v1/configs.
+import type { Page, Params } from "@muster/protocol/nacos-http";
 import type { AnswerOf } from "@muster/protocol/operator-api";
 import { mutate } from "swr";
-import { CallError, json, operator, type Params, send, v3 } from "./call.ts";
+import { CallError, json, operator, send, v3 } from "./call.ts";
 import { useLive } from "./live.ts";
 
 export type ConfigKey = { namespace: string; group: string; dataId: string };
@@ -61,11 +62,6 @@ export interface Transfer {
   unrecognizedData?: { itemName: string; reason: string }[];
 }
 
-export interface PageOf<Item> {
-  totalCount: number;
-  pageItems: Item[];
-}
-
 const CONFIG = "admin/cs/config";
 /** No content has this MD5, so a compare-and-set with it only creates. */
 const ABSENT = "absent";
@@ -95,14 +91,14 @@ export const useReleases = (key: ConfigKey) =>
 export const useListeners = (key: ConfigKey) => useLive(["listeners", key], () => operator("listeners", key));
 
 export const useConfigList = (params: Params) =>
-  useLive(["configs", params], () => v3<PageOf<ConfigRow>>("GET", `${CONFIG}/list`, params), {
+  useLive(["configs", params], () => v3<Page<ConfigRow>>("GET", `${CONFIG}/list`, params), {
     keepPreviousData: true,
   });
 
 export const useHistory = (key: ConfigKey, pageSize: number) =>
   useLive(
     ["history", key, pageSize],
-    () => v3<PageOf<Change>>("GET", "admin/cs/history/list", { ...inV3(key), pageSize }),
+    () => v3<Page<Change>>("GET", "admin/cs/history/list", { ...inV3(key), pageSize }),
     { keepPreviousData: true },
   );
 

@@ -1,6 +1,6 @@
 // Import, export and clone.
 
-import type { Params } from "../api/call.ts";
+import type { Params } from "@muster/protocol/nacos-http";
 import { cloneConfigs, exportConfigs, importConfigs, type Transfer, useNamespaces } from "../api/configs.ts";
 import { dateTime, t, visible } from "../language/t.ts";
 import { closeDialog, FormDialog, Modal, openDialog } from "../ui/dialogs.tsx";

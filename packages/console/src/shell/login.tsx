@@ -1,3 +1,4 @@
+import { CallError } from "../api/call.ts";
 import { logIn } from "../api/session.ts";
 import { t } from "../language/t.ts";
 import { Modal, useSubmit } from "../ui/dialogs.tsx";
@@ -8,7 +9,7 @@ import { Preferences } from "./preferences.tsx";
 
 function LoginForm({ user }: { user?: string }) {
   const { busy, error, onSubmit } = useSubmit((field) => logIn(user ?? field("username").trim(), field("password")));
-  const isWrong = error?.message.startsWith("user not found");
+  const isWrong = error instanceof CallError && error.kind === "forbidden";
   return (
     <form className="stack" onSubmit={onSubmit}>
       <Field
