@@ -179,11 +179,11 @@ test("an advertised address on which only some ports are published", async () =>
   const outside = await sparePorts();
   const address = `127.0.0.1:${outside.port}`;
   const members = (_, [first]) => [first.address, address];
-  const behind = {
+  const forwarded = {
     members,
     args: (node) => [...withStore.args(node), "--advertise", address, "--peer-port", String(node.peerPort)],
   };
-  const [a, b] = await start({ members }, behind);
+  const [a, b] = await start({ members }, forwarded);
   await forward(outside.peerPort, b.peerPort);
   await expectFindings(a, ["warning not-checked"]);
   await forward(outside.port, b.port);

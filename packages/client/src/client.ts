@@ -5,7 +5,6 @@ import { createConfig } from "./config.ts";
 import type { Context } from "./context.ts";
 import { createDiscovery } from "./discovery.ts";
 import { MusterError } from "./errors.ts";
-import { Link } from "./link.ts";
 import { Listeners } from "./listeners.ts";
 import { createLogin } from "./login.ts";
 import { createRegistrations } from "./registrations.ts";
@@ -14,6 +13,7 @@ import { createServiceList } from "./service-list.ts";
 import { readGroup, readServiceName } from "./service-name.ts";
 import { readSettings, type Settings } from "./settings.ts";
 import type { ConnectOptions } from "./types.ts";
+import { Uplink } from "./uplink.ts";
 
 /** Connects to any of the servers that is up. The client keeps the process alive until it is closed. */
 export async function connect(options: ConnectOptions): Promise<Client> {
@@ -41,7 +41,7 @@ export async function connect(options: ConnectOptions): Promise<Client> {
   return client;
 }
 
-function createClient(settings: Settings): { client: Client; naming: Link } {
+function createClient(settings: Settings): { client: Client; naming: Uplink } {
   const listeners = new Listeners<ClientEvents>("status", "warning");
   const [closed, stopped] = [new AbortController(), new AbortController()];
   // Each watch and each call in progress listens.
@@ -61,20 +61,20 @@ function createClient(settings: Settings): { client: Client; naming: Link } {
   let closing: Promise<void> | undefined;
 
   // Nacos ties what it does with a connection to its `module` label, so each module has its own.
-  const naming = new Link("naming", context, onStatus);
-  const config = new Link("config", context, onStatus, naming);
+  const naming = new Uplink("naming", context, onStatus);
+  const config = new Uplink("config", context, onStatus, naming);
   const registrations = createRegistrations(naming);
   const discovery = createDiscovery(naming);
   const serviceList = createServiceList(naming);
   const named = (service: string, options?: { group?: string | undefined }) =>
     readServiceName(settings, service, options);
 
-  function onStatus(link: Link): void {
+  function onStatus(uplink: Uplink): void {
     const either = (wanted: Status) => naming.status === wanted || config.status === wanted;
     const worst = (["disconnected", "reconnecting"] as const).find(either) ?? "connected";
     if (worst === status || closed.signal.aborted) return;
     status = worst;
-    const error = link.error ?? naming.error ?? config.error;
+    const error = uplink.error ?? naming.error ?? config.error;
     listeners.emit("status", status === "connected" ? { status, server: client.server } : { status, error });
   }
 

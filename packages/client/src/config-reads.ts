@@ -7,8 +7,8 @@ import type { ConfigText } from "./config-types.ts";
 import type { Connection } from "./connection.ts";
 import type { Context } from "./context.ts";
 import { LISTEN_AGAIN_MS, LISTEN_PAUSE_MS, LISTENS_IN_A_ROW_MAX } from "./limits.ts";
-import type { Link } from "./link.ts";
 import { Subscription } from "./subscription.ts";
+import type { Uplink } from "./uplink.ts";
 
 /** The fields that name a config in every request. */
 export interface ConfigName {
@@ -44,8 +44,8 @@ export async function queryConfig(context: Context, connection: Connection, name
 class ConfigSubscription extends Subscription<ConfigText> {
   readonly #name: ConfigName;
 
-  constructor(link: Link, name: ConfigName) {
-    super(link, `watch config ${label(name)}`);
+  constructor(uplink: Uplink, name: ConfigName) {
+    super(uplink, `watch config ${label(name)}`);
     this.#name = name;
   }
 
@@ -56,7 +56,7 @@ class ConfigSubscription extends Subscription<ConfigText> {
   /** The listen tells the server what this client now has, and its reply shows a change that came in between. */
   protected async subscribe(connection: Connection): Promise<void> {
     for (let listens = 0; listens < LISTENS_IN_A_ROW_MAX; listens++) {
-      const { content, md5 } = await queryConfig(this.link.context, connection, this.#name);
+      const { content, md5 } = await queryConfig(this.uplink.context, connection, this.#name);
       const { state } = this.feed;
       if (!state || state.stale || state.content !== content) this.feed.set({ content, stale: false });
       const { changedConfigs } = connection.read(Listened, await this.#listen(connection, true, md5));
@@ -70,7 +70,7 @@ class ConfigSubscription extends Subscription<ConfigText> {
   }
 
   protected cached() {
-    return cachedConfig(this.link.context, this.#name);
+    return cachedConfig(this.uplink.context, this.#name);
   }
 
   #listen(connection: Connection, listen: boolean, md5: string) {
@@ -79,10 +79,11 @@ class ConfigSubscription extends Subscription<ConfigText> {
 }
 
 /** Returns a function that holds a config's subscription. */
-export function createConfigSubscriptions(link: Link) {
+export function createConfigSubscriptions(uplink: Uplink) {
   const subscriptions = new Map<string, ConfigSubscription>();
-  link.pushHandlers.set("ConfigChangeNotifyRequest", (connection, body) => {
+  uplink.pushHandlers.set("ConfigChangeNotifyRequest", (connection, body) => {
     subscriptions.get(label(connection.read(Notice, body)))?.changed();
   });
-  return (name: ConfigName) => Subscription.hold(subscriptions, label(name), () => new ConfigSubscription(link, name));
+  return (name: ConfigName) =>
+    Subscription.hold(subscriptions, label(name), () => new ConfigSubscription(uplink, name));
 }

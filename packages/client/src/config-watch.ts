@@ -4,12 +4,12 @@ import { CachedContent, type ConfigName, configCacheKey, label } from "./config-
 import type { ConfigEvents, ConfigText, ConfigWatch } from "./config-types.ts";
 import type { MusterError } from "./errors.ts";
 import { closingOnReturn, createWatch, Feed } from "./feed.ts";
-import type { Link } from "./link.ts";
 import { Listeners } from "./listeners.ts";
 import type { WaitOptions } from "./types.ts";
+import type { Uplink } from "./uplink.ts";
 
 interface Parts<T> {
-  link: Link;
+  uplink: Uplink;
   name: ConfigName;
   texts: Feed<ConfigText>;
   release(): void;
@@ -18,15 +18,15 @@ interface Parts<T> {
 }
 
 export async function watchConfig<T>(parts: Parts<T>, options: WaitOptions | undefined): Promise<ConfigWatch<T>> {
-  const { link, name, texts, release, parse = (content) => content as T } = parts;
-  const { context } = link;
+  const { uplink, name, texts, release, parse = (content) => content as T } = parts;
+  const { context } = uplink;
   const goodKey = configCacheKey(context, "good-config", name);
   const listeners = new Listeners<ConfigEvents<T>>("change", "invalid");
   /** Boxed, since a value may be undefined. */
   const values = new Feed<{ value: T }>();
   const watchOf = <State>(feed: Feed<State>, release: () => void) =>
     createWatch<State, State, State>({
-      link,
+      uplink,
       what: `read config ${label(name)}`,
       feed,
       signal: options?.signal,

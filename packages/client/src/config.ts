@@ -12,11 +12,11 @@ import type { ConfigClient, ConfigWatchOptions, PublishOptions } from "./config-
 import { watchConfig } from "./config-watch.ts";
 import { type Connection, isTransient } from "./connection.ts";
 import { MusterError } from "./errors.ts";
-import type { Link } from "./link.ts";
 import { createNameWatches } from "./name-watches.ts";
 import { readGroup } from "./service-name.ts";
 import { check } from "./settings.ts";
 import type { CallOptions } from "./types.ts";
+import type { Uplink } from "./uplink.ts";
 import { backOffMs, sleep, until } from "./waiting.ts";
 
 /** A blank MD5 would mean "whatever is there". This matches nothing, so it succeeds only in creating the config. */
@@ -24,13 +24,13 @@ const MD5_OF_NOTHING = "0";
 /** Nacos gives a lost race no code of its own over gRPC. These are its words, which Muster repeats. */
 const LOST_RACE = /md5 may have changed/;
 
-export function createConfig(link: Link): ConfigClient {
-  const { context } = link;
+export function createConfig(uplink: Uplink): ConfigClient {
+  const { context } = uplink;
   const { settings, cache } = context;
   // Nacos 2 files the default namespace under "", and does not map "public" to it in a listen.
   const tenant = settings.namespace === names.DEFAULT_NAMESPACE ? "" : settings.namespace;
-  const hold = createConfigSubscriptions(link);
-  const watchNames = createNameWatches(link, {
+  const hold = createConfigSubscriptions(uplink);
+  const watchNames = createNameWatches(uplink, {
     prefix: "Config",
     cacheKind: "configs",
     toKey: (group, dataId) => groupKey({ dataId, group, tenant: settings.namespace }),
@@ -55,7 +55,7 @@ export function createConfig(link: Link): ConfigClient {
   ): Promise<T> {
     const key = label(name);
     const earlier = lastWrites.get(key);
-    const writing = link.request(`${verb} config ${key}`, options, async (connection, signal) => {
+    const writing = uplink.request(`${verb} config ${key}`, options, async (connection, signal) => {
       await earlier;
       signal.throwIfAborted();
       return attempt(connection);
@@ -103,7 +103,7 @@ export function createConfig(link: Link): ConfigClient {
       const ask = async (connection: Connection) => {
         return { content: (await queryConfig(context, connection, name)).content, stale: false };
       };
-      return link.request(`read config ${label(name)}`, options, ask, () => cachedConfig(context, name));
+      return uplink.request(`read config ${label(name)}`, options, ask, () => cachedConfig(context, name));
     },
 
     async publish(dataId, content, options) {
@@ -124,14 +124,14 @@ export function createConfig(link: Link): ConfigClient {
       const persist = async (signal: AbortSignal) => {
         const steps = { ...options, signal, timeoutMs: Infinity };
         for (let races = 0; ; races++) {
-          const read = await link.request(what, steps, (connection) => queryConfig(context, connection, name));
+          const read = await uplink.request(what, steps, (connection) => queryConfig(context, connection, name));
           const content = await until(Promise.resolve(change(read.content)), signal);
           if (await compareAndSet(name, read.md5, content, steps)) return content;
           lastError = new MusterError("conflict", `Other writers came first ${races + 1} times.`);
           await sleep(Math.random() * backOffMs(Math.min(races, 3)), signal);
         }
       };
-      return link.call(what, options, persist, () => lastError);
+      return uplink.call(what, options, persist, () => lastError);
     },
 
     async watch<T>(dataId: string, options?: Partial<ConfigWatchOptions<T>>) {
@@ -147,7 +147,7 @@ export function createConfig(link: Link): ConfigClient {
         parse = (content) => parseConfig(label(name), content, format, schema);
       }
       const { held, release } = hold(name);
-      return watchConfig({ link, name, texts: held.feed, release, parse }, options);
+      return watchConfig({ uplink, name, texts: held.feed, release, parse }, options);
     },
 
     watchNames: (pattern, options) => watchNames(readGroup(settings, options), pattern, options?.signal),

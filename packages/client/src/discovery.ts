@@ -7,10 +7,10 @@ import { MusterError } from "./errors.ts";
 import { createWatch } from "./feed.ts";
 import { CachedInstances, clusterFilter, compareLists, pickFrom, WithServiceInfo } from "./instances.ts";
 import { PICKED_SERVICES_MAX } from "./limits.ts";
-import type { Link } from "./link.ts";
 import { type ServiceName, serviceKey } from "./service-name.ts";
 import { Subscription } from "./subscription.ts";
 import type { CallOptions, ClusterFilter, Instance, InstanceList, InstanceWatch, WatchOptions } from "./types.ts";
+import type { Uplink } from "./uplink.ts";
 
 type ServiceInfo = z.infer<typeof WithServiceInfo>;
 
@@ -41,11 +41,11 @@ function accept(
 
 class ServiceSubscription extends Subscription<InstanceList> {
   readonly #service: ServiceName;
-  /** Stamps are compared within a connection only, since another node's clock may be behind. */
+  /** Stamps are compared within a connection only, since another node's clock may be slow. */
   #last: { connection: Connection; stamp: number } | undefined;
 
-  constructor(link: Link, service: ServiceName) {
-    super(link, `watch "${service.serviceName}"`);
+  constructor(uplink: Uplink, service: ServiceName) {
+    super(uplink, `watch "${service.serviceName}"`);
     this.#service = service;
   }
 
@@ -68,7 +68,7 @@ class ServiceSubscription extends Subscription<InstanceList> {
   }
 
   protected cached() {
-    return cachedList(this.link.context, this.#service);
+    return cachedList(this.uplink.context, this.#service);
   }
 
   #request(connection: Connection, subscribe: boolean) {
@@ -81,21 +81,21 @@ class ServiceSubscription extends Subscription<InstanceList> {
 
   #apply(connection: Connection, { stamp, instances }: ServiceInfo): void {
     this.#last = { connection, stamp };
-    this.feed.set(accept(this.link.context, this.#service, instances, this.feed.state));
+    this.feed.set(accept(this.uplink.context, this.#service, instances, this.feed.state));
   }
 }
 
-export function createDiscovery(link: Link) {
-  const { context } = link;
+export function createDiscovery(uplink: Uplink) {
+  const { context } = uplink;
   const subscriptions = new Map<string, ServiceSubscription>();
   /** The subscriptions that `pick` holds, least recently used first. */
   const picked = new Map<string, ReturnType<typeof hold>>();
 
   function hold(service: ServiceName) {
-    return Subscription.hold(subscriptions, serviceKey(service), () => new ServiceSubscription(link, service));
+    return Subscription.hold(subscriptions, serviceKey(service), () => new ServiceSubscription(uplink, service));
   }
 
-  link.pushHandlers.set("NotifySubscriberRequest", (connection, body) => {
+  uplink.pushHandlers.set("NotifySubscriberRequest", (connection, body) => {
     const info = connection.read(WithServiceInfo, body);
     subscriptions.get(serviceKey(info))?.pushed(connection, info);
   });
@@ -108,7 +108,7 @@ export function createDiscovery(link: Link) {
         return accept(context, service, connection.read(WithServiceInfo, reply).instances);
       };
       return filter(
-        await link.request(`query "${service.serviceName}"`, options, ask, () => cachedList(context, service)),
+        await uplink.request(`query "${service.serviceName}"`, options, ask, () => cachedList(context, service)),
       );
     },
 
@@ -117,7 +117,7 @@ export function createDiscovery(link: Link) {
       const { held, release } = hold(service);
       const what = `watch "${service.serviceName}"`;
       return createWatch({
-        link,
+        uplink,
         what,
         feed: held.feed,
         signal: options?.signal,
@@ -139,7 +139,7 @@ export function createDiscovery(link: Link) {
         release();
       }
       const name = `"${service.serviceName}" in group ${service.groupName}`;
-      const { instances } = filter(await holding.held.feed.current(link, `find an instance of ${name}`, options));
+      const { instances } = filter(await holding.held.feed.current(uplink, `find an instance of ${name}`, options));
       const untried = instances.filter((one) => !avoid.some(({ ip, port }) => one.ip === ip && one.port === port));
       const instance = pickFrom(untried, context.settings.cluster);
       if (instance) return instance;

@@ -1,7 +1,7 @@
 // The latest state of something that is watched, and the handles through which callers follow it.
 import { MusterError } from "./errors.ts";
-import type { Link } from "./link.ts";
 import type { WaitOptions, Watch } from "./types.ts";
+import type { Uplink } from "./uplink.ts";
 import { Changes } from "./waiting.ts";
 
 export class Feed<State> {
@@ -24,7 +24,7 @@ export class Feed<State> {
   }
 
   /** The latest state. It waits only for the first. */
-  async current(link: Link, what: string, options?: WaitOptions, isClosed = () => false): Promise<State> {
+  async current(uplink: Uplink, what: string, options?: WaitOptions, isClosed = () => false): Promise<State> {
     const wait = async (signal: AbortSignal) => {
       for (;;) {
         if (isClosed()) throw new MusterError("closed", "This watch is closed.");
@@ -33,12 +33,12 @@ export class Feed<State> {
         await this.changes.next(signal);
       }
     };
-    return link.call(what, options, wait, () => this.error);
+    return uplink.call(what, options, wait, () => this.error);
   }
 }
 
 export interface WatchParts<Source, State, Update> {
-  link: Link;
+  uplink: Uplink;
   /** Completes "Could not …". */
   what: string;
   feed: Feed<Source>;
@@ -50,8 +50,8 @@ export interface WatchParts<Source, State, Update> {
 }
 
 export function createWatch<Source, State, Update>(parts: WatchParts<Source, State, Update>): Watch<State, Update> {
-  const { link, what, feed, view, compare } = parts;
-  const signals = [parts.signal, link.context.closed];
+  const { uplink, what, feed, view, compare } = parts;
+  const signals = [parts.signal, uplink.context.closed];
   let closed = false;
 
   function close(): void {
@@ -87,7 +87,7 @@ export function createWatch<Source, State, Update>(parts: WatchParts<Source, Sta
   }
 
   return {
-    current: async (options) => view(await feed.current(link, what, options, () => closed)),
+    current: async (options) => view(await feed.current(uplink, what, options, () => closed)),
     close,
     [Symbol.asyncDispose]: async () => close(),
     [Symbol.asyncIterator]: () => closingOnReturn(updates(), close),

@@ -6,10 +6,10 @@ import type { Body, Connection } from "./connection.ts";
 import { MusterError } from "./errors.ts";
 import { createWatch } from "./feed.ts";
 import { FUZZY_MATCHES_MAX, LISTEN_AGAIN_MS, SERVICE_POLL_MS } from "./limits.ts";
-import type { Link } from "./link.ts";
 import { check } from "./settings.ts";
 import { Subscription } from "./subscription.ts";
 import type { NameList, NameUpdate, NameWatch } from "./types.ts";
+import type { Uplink } from "./uplink.ts";
 
 /** What differs between services and configs. */
 export interface Catalogue {
@@ -69,13 +69,13 @@ class NameSubscription extends Subscription<NameList> {
   #pushed: { connection: Connection; names: Set<string>; complete: boolean; accepted: boolean } | undefined;
   #pollsOn: Connection | undefined;
 
-  constructor(link: Link, catalogue: Catalogue, group: string, pattern: string, groupKeyPattern: string) {
-    super(link, `watch "${pattern}"`);
+  constructor(uplink: Uplink, catalogue: Catalogue, group: string, pattern: string, groupKeyPattern: string) {
+    super(uplink, `watch "${pattern}"`);
     this.#catalogue = catalogue;
     this.#group = group;
     this.#pattern = pattern;
     this.#groupKeyPattern = groupKeyPattern;
-    this.#cacheKey = [catalogue.cacheKind, link.context.settings.namespace, group, pattern];
+    this.#cacheKey = [catalogue.cacheKind, uplink.context.settings.namespace, group, pattern];
   }
 
   pushed(connection: Connection, changes: z.infer<typeof Change>[], completes: boolean): void {
@@ -117,7 +117,7 @@ class NameSubscription extends Subscription<NameList> {
   }
 
   protected cached(): NameList | undefined {
-    const known = this.link.context.cache.read(this.#cacheKey, CachedNames);
+    const known = this.uplink.context.cache.read(this.#cacheKey, CachedNames);
     return known && { ...known, stale: true };
   }
 
@@ -138,26 +138,26 @@ class NameSubscription extends Subscription<NameList> {
   }
 
   #request(connection: Connection, fields: object) {
-    const { namespace } = this.link.context.settings;
+    const { namespace } = this.uplink.context.settings;
     const body = { namespace, groupKeyPattern: this.#groupKeyPattern, receivedGroupKeys: [], ...fields };
     return connection.request(`${this.#catalogue.prefix}FuzzyWatchRequest`, body);
   }
 
   #serve(found: Iterable<string>): void {
     const names = [...found].sort();
-    this.link.context.cache.write(this.#cacheKey, { names });
+    this.uplink.context.cache.write(this.#cacheKey, { names });
     this.feed.set({ names, stale: false });
   }
 }
 
-export function createNameWatches(link: Link, catalogue: Catalogue) {
+export function createNameWatches(uplink: Uplink, catalogue: Catalogue) {
   const subscriptions = new Map<string, NameSubscription>();
 
-  link.pushHandlers.set(`${catalogue.prefix}FuzzyWatchSyncRequest`, (connection, body) => {
+  uplink.pushHandlers.set(`${catalogue.prefix}FuzzyWatchSyncRequest`, (connection, body) => {
     const { groupKeyPattern, syncType, contexts } = connection.read(Sync, body);
     subscriptions.get(groupKeyPattern)?.pushed(connection, contexts, syncType === "FINISH_FUZZY_WATCH_INIT_NOTIFY");
   });
-  link.pushHandlers.set(`${catalogue.prefix}FuzzyWatchChangeNotifyRequest`, (connection, body: Body) => {
+  uplink.pushHandlers.set(`${catalogue.prefix}FuzzyWatchChangeNotifyRequest`, (connection, body: Body) => {
     const change = connection.read(Change, body);
     for (const subscription of subscriptions.values()) subscription.pushed(connection, [change], false);
   });
@@ -165,12 +165,12 @@ export function createNameWatches(link: Link, catalogue: Catalogue) {
   return (group: string, input: string, signal: AbortSignal | undefined): NameWatch => {
     const pattern = check("The pattern", Pattern, input);
     const wide = widen(pattern);
-    const key = `${link.context.settings.namespace}>>${group}>>${wide}`;
-    const create = () => new NameSubscription(link, catalogue, group, wide, key);
+    const key = `${uplink.context.settings.namespace}>>${group}>>${wide}`;
+    const create = () => new NameSubscription(uplink, catalogue, group, wide, key);
     const { held, release } = Subscription.hold(subscriptions, key, create);
     const view = ({ names, stale }: NameList) => ({ names: names.filter((name) => matches(pattern, name)), stale });
     return createWatch({
-      link,
+      uplink,
       what: `watch "${pattern}"`,
       feed: held.feed,
       signal,

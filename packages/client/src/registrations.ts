@@ -4,11 +4,11 @@ import { z } from "zod";
 import { type Connection, isTransient } from "./connection.ts";
 import { MusterError } from "./errors.ts";
 import { CLOSE_TIMEOUT_MS } from "./limits.ts";
-import type { Follower, Link } from "./link.ts";
 import { type ServiceName, serviceKey } from "./service-name.ts";
 import { check } from "./settings.ts";
 import { SyncTask } from "./sync-task.ts";
 import type { NewInstance, Registration, WaitOptions } from "./types.ts";
+import type { Follower, Uplink } from "./uplink.ts";
 import { Changes, withDeadline } from "./waiting.ts";
 
 const InstanceSettings = z.strictObject({
@@ -53,7 +53,7 @@ class Slot implements Follower {
   /** Rises with each removal. `syncedRevision` is the last that a node has confirmed. */
   revision = 0;
   syncedRevision = 0;
-  readonly #link: Link;
+  readonly #uplink: Uplink;
   readonly #service: ServiceName;
   readonly #onEmpty: () => void;
   /** Every address that some node may list because of this client. */
@@ -64,23 +64,23 @@ class Slot implements Follower {
   /** After a refusal, edits go singly until the one to blame is found. */
   #singly = false;
 
-  constructor(link: Link, service: ServiceName, onEmpty: () => void) {
-    this.#link = link;
+  constructor(uplink: Uplink, service: ServiceName, onEmpty: () => void) {
+    this.#uplink = uplink;
     this.#service = service;
     this.#onEmpty = onEmpty;
     this.task = new SyncTask(
-      link,
+      uplink,
       (connection) => this.#sync(connection),
       (error, isFirst) => {
         if (!isFirst || this.edits.size > 0) return;
         const message = `Still trying to bring the instances of "${service.serviceName}" up to date. ${error.message}`;
-        link.context.warn(new MusterError(error.code, message));
+        uplink.context.warn(new MusterError(error.code, message));
       },
     );
   }
 
   connected = () => this.task.kick();
-  isRedone = () => this.#syncedOn === this.#link.connection;
+  isRedone = () => this.#syncedOn === this.#uplink.connection;
   isEmpty = () => this.entries.size === 0 && this.#listed.size === 0;
 
   remove(entry: Entry): number {
@@ -134,12 +134,12 @@ class Slot implements Follower {
     else this.#singly = false;
     this.#mirror(instances);
     if (this.isEmpty()) this.#onEmpty();
-    this.#link.checkHandOver();
+    this.#uplink.checkHandOver();
   }
 
   /** An old connection that is still open would go on listing what has been removed since. */
   #mirror(instances: Wire[]): void {
-    for (const old of this.#link.old) {
+    for (const old of this.#uplink.old) {
       const sent = this.#sent.get(old);
       if (!sent) continue;
       const put = async () =>
@@ -177,20 +177,20 @@ class Slot implements Follower {
 
 const deregistered = () => new MusterError("closed", "This instance has been deregistered.");
 
-export function createRegistrations(link: Link) {
+export function createRegistrations(uplink: Uplink) {
   const slots = new Map<string, Slot>();
 
   function slotOf(service: ServiceName): Slot {
     const key = serviceKey(service);
     const slot: Slot =
       slots.get(key) ??
-      new Slot(link, service, () => {
+      new Slot(uplink, service, () => {
         slot.task.stop();
         slots.delete(key);
-        link.followers.delete(slot);
+        uplink.followers.delete(slot);
       });
     slots.set(key, slot);
-    link.followers.add(slot);
+    uplink.followers.add(slot);
     return slot;
   }
 
@@ -202,7 +202,7 @@ export function createRegistrations(link: Link) {
       if (edit.outcome !== "taken") throw edit.outcome;
     };
     try {
-      await link.call(what, options, wait, () => slot.task.error);
+      await uplink.call(what, options, wait, () => slot.task.error);
     } finally {
       if (slot.edits.delete(edit)) slot.task.kick();
     }
@@ -215,9 +215,9 @@ export function createRegistrations(link: Link) {
 
   async function register(service: ServiceName, input: NewInstance, options?: WaitOptions): Promise<Registration> {
     const { cluster, ...given } = check("instance", Address, input);
-    const clusterName = check("instance.cluster", names.clusterName, cluster ?? link.context.settings.cluster);
+    const clusterName = check("instance.cluster", names.clusterName, cluster ?? uplink.context.settings.cluster);
     const defaults = { clusterName, weight: 1, healthy: true, enabled: true, ephemeral: true, metadata: {} };
-    link.context.closed.throwIfAborted();
+    uplink.context.closed.throwIfAborted();
     const name = `an instance of "${service.serviceName}"`;
     const slot = slotOf(service);
     const entry: Entry = {};
@@ -234,7 +234,7 @@ export function createRegistrations(link: Link) {
       removedAt ??= slot.remove(entry);
       const revision = removedAt;
       if (slot.syncedRevision >= revision) return true;
-      return link
+      return uplink
         .call(`deregister ${name}`, options, (signal) => confirmRemoval(slot, revision, signal))
         .catch((error) => (error instanceof MusterError ? false : Promise.reject(error)));
     }

@@ -4,14 +4,14 @@ import { z } from "zod";
 import type { CacheKey } from "./cache.ts";
 import type { Connection } from "./connection.ts";
 import { SERVICE_PAGE_SIZE } from "./limits.ts";
-import type { Link } from "./link.ts";
 import { CachedNames, createNameWatches } from "./name-watches.ts";
 import type { NameList, WaitOptions } from "./types.ts";
+import type { Uplink } from "./uplink.ts";
 
 const Page = z.object({ count: z.number(), serviceNames: orDefault(z.array(z.string()), []) });
 
-export function createServiceList(link: Link) {
-  const { settings, cache } = link.context;
+export function createServiceList(uplink: Uplink) {
+  const { settings, cache } = uplink.context;
   const { namespace } = settings;
 
   async function list(connection: Connection, groupName: string): Promise<string[]> {
@@ -25,7 +25,7 @@ export function createServiceList(link: Link) {
   }
 
   return {
-    watch: createNameWatches(link, {
+    watch: createNameWatches(uplink, {
       prefix: "Naming",
       cacheKind: "services",
       toKey: (group, name) => `${namespace}@@${group}@@${name}`,
@@ -43,7 +43,7 @@ export function createServiceList(link: Link) {
         cache.write(key, { names });
         return { names, stale: false };
       };
-      return link.request("list the services", options, ask, () => {
+      return uplink.request("list the services", options, ask, () => {
         const known = cache.read(key, CachedNames);
         return known && { ...known, stale: true };
       });

@@ -1,28 +1,28 @@
 import { type Connection, isTransient } from "./connection.ts";
 import { MusterError } from "./errors.ts";
 import { Feed } from "./feed.ts";
-import type { Follower, Link } from "./link.ts";
 import { SyncTask } from "./sync-task.ts";
+import type { Follower, Uplink } from "./uplink.ts";
 
 /** Something that a server is asked to keep this client informed of, for as long as anyone holds it. */
 export abstract class Subscription<State extends { stale: boolean }> implements Follower {
   readonly feed = new Feed<State>();
-  protected readonly link: Link;
+  protected readonly uplink: Uplink;
   protected readonly task: SyncTask;
   #holders = 0;
   #askedOn: Connection | undefined;
   #forget = () => {};
 
   /** `what` completes "Could not …". */
-  constructor(link: Link, what: string) {
-    this.link = link;
+  constructor(uplink: Uplink, what: string) {
+    this.uplink = uplink;
     const onFailure = (error: MusterError, isFirst: boolean) => {
       // A node that refuses must not be overruled by the cache, but what is already served stays.
       if (isTransient(error) || this.feed.state) this.disconnected();
       if (!this.feed.state) this.feed.fail(error, !isTransient(error));
-      else if (isFirst) link.context.warn(new MusterError(error.code, `Still trying to ${what}. ${error.message}`));
+      else if (isFirst) uplink.context.warn(new MusterError(error.code, `Still trying to ${what}. ${error.message}`));
     };
-    this.task = new SyncTask(link, (connection) => this.#sync(connection), onFailure);
+    this.task = new SyncTask(uplink, (connection) => this.#sync(connection), onFailure);
   }
 
   /** Asks the server, and sets the feed from its answer. */
@@ -34,20 +34,20 @@ export abstract class Subscription<State extends { stale: boolean }> implements 
   /** Finds or makes the subscription under `key`, and keeps it there until every holder has released it. */
   static hold<S extends Subscription<{ stale: boolean }>>(all: Map<string, S>, key: string, create: () => S) {
     const held = all.get(key) ?? create();
-    const { link } = held;
-    link.context.closed.throwIfAborted();
+    const { uplink } = held;
+    uplink.context.closed.throwIfAborted();
     all.set(key, held);
-    link.followers.add(held);
+    uplink.followers.add(held);
     held.#forget = () => {
       held.task.stop();
       all.delete(key);
-      link.followers.delete(held);
+      uplink.followers.delete(held);
     };
     if (held.#holders++ === 0) held.task.kick();
-    if (link.status === "disconnected") held.disconnected();
+    if (uplink.status === "disconnected") held.disconnected();
     const release = () => {
       if (--held.#holders > 0) return;
-      if (link.context.closed.aborted || !held.#askedOn || held.#askedOn.lost) return held.#forget();
+      if (uplink.context.closed.aborted || !held.#askedOn || held.#askedOn.lost) return held.#forget();
       held.task.kick();
     };
     return { held, release };

@@ -1,6 +1,6 @@
 import type { Connection } from "./connection.ts";
 import { MusterError } from "./errors.ts";
-import type { Link } from "./link.ts";
+import type { Uplink } from "./uplink.ts";
 import { backOffMs } from "./waiting.ts";
 
 /**
@@ -10,7 +10,7 @@ import { backOffMs } from "./waiting.ts";
 export class SyncTask {
   /** Of the last run, if it failed. */
   error: MusterError | undefined;
-  readonly #link: Link;
+  readonly #uplink: Uplink;
   readonly #run: (connection: Connection) => Promise<void>;
   readonly #onFailure: (error: MusterError, isFirst: boolean) => void;
   #due = false;
@@ -21,11 +21,11 @@ export class SyncTask {
 
   /** `onFailure` hears of what a working node refused, and not of lost connections. */
   constructor(
-    link: Link,
+    uplink: Uplink,
     run: (connection: Connection) => Promise<void>,
     onFailure: (error: MusterError, isFirst: boolean) => void,
   ) {
-    this.#link = link;
+    this.#uplink = uplink;
     this.#run = run;
     this.#onFailure = onFailure;
   }
@@ -33,7 +33,7 @@ export class SyncTask {
   /** Runs as soon as it can. Call it also for each new connection. */
   kick(): void {
     if (this.#stopped) return;
-    this.#link.start();
+    this.#uplink.start();
     clearTimeout(this.#timer);
     this.#due = true;
     if (this.#running) return;
@@ -53,8 +53,8 @@ export class SyncTask {
   }
 
   async #drain(): Promise<void> {
-    while (this.#due && !this.#stopped && this.#link.connection) {
-      const { connection } = this.#link;
+    while (this.#due && !this.#stopped && this.#uplink.connection) {
+      const { connection } = this.#uplink;
       this.#due = false;
       try {
         await this.#run(connection);

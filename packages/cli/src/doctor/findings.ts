@@ -11,7 +11,7 @@ export interface Finding {
   advice: string;
 }
 
-type Link = Report["links"][number] & { from: string };
+type PeerLink = Report["links"][number] & { from: string };
 
 const CLOCK_SKEW_MAX_MS = 2_000;
 const CONNECTIONS_FULL = 0.8;
@@ -41,7 +41,7 @@ function disagreement(members: Member[], read: (report: Report) => string | unde
 }
 
 /** `links` are those to this member that fail. */
-function* unreachable({ id, report, answersHere }: Member, links: Link[]): Generator<Finding> {
+function* unreachable({ id, report, answersHere }: Member, links: PeerLink[]): Generator<Finding> {
   const [link] = links;
   if (!link) return;
   const failure = `${all(links.map(({ from }) => from))} cannot reach ${id} on peer port ${link.peerPort}. ${link.problem}`;
@@ -69,8 +69,8 @@ function* unreachable({ id, report, answersHere }: Member, links: Link[]): Gener
 
 function* betweenMembers(members: Member[]): Generator<Finding> {
   const links = members.flatMap(({ id, report }) => report?.links.map((link) => ({ ...link, from: id })) ?? []);
-  const withCause = (cause: Link["cause"]) => links.filter((link) => link.cause === cause);
-  const pairs = (found: Link[]) => all(found.map(({ from, member }) => [from, member].sort().join(" with ")));
+  const withCause = (cause: PeerLink["cause"]) => links.filter((link) => link.cause === cause);
+  const pairs = (found: PeerLink[]) => all(found.map(({ from, member }) => [from, member].sort().join(" with ")));
 
   if (withCause("secret").length > 0) {
     const problem = `Nodes refuse each other, because their cluster secrets differ: ${pairs(withCause("secret"))}.`;

@@ -1,5 +1,5 @@
 // What earlier runs copied, which tells a change in Nacos from one in Muster. It is a config in a namespace that is
-// never created, so it shares the fate of the copies, and any machine can make the next run.
+// never created, so it is kept or lost with the copies, and any machine can make the next run.
 import { z } from "zod";
 import { type ConfigKey, EXPECT_ABSENT, findConfig, nameOf, publishConfig } from "../config/api.ts";
 import { md5Of } from "../config/files.ts";

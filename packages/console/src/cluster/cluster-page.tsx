@@ -11,7 +11,7 @@ import { Chart } from "./chart.tsx";
 type View = AnswerOf<"cluster">;
 type Member = View["members"][number];
 type Report = NonNullable<Member["report"]>;
-type Link = Report["links"][number];
+type PeerLink = Report["links"][number];
 
 const CLOCK_SKEW_MAX_MS = 2000;
 const STATES = {
@@ -146,7 +146,7 @@ function MemberCard({ member: { id, state, report }, isSelf }: { member: Member;
   );
 }
 
-function LinkState({ link: { problem, lagMs, backlog, digestsAgree } }: { link: Link }) {
+function LinkState({ link: { problem, lagMs, backlog, digestsAgree } }: { link: PeerLink }) {
   const [tone, label] = problem
     ? (["bad", "Unreachable"] as const)
     : digestsAgree === undefined

@@ -16,7 +16,8 @@ export interface Follower {
   isRedone?(): boolean;
 }
 
-export class Link {
+/** Outlives its connections: when one is lost, it makes the next, and has its followers send their state again. */
+export class Uplink {
   status: "idle" | "connecting" | "connected" | "reconnecting" | "disconnected" = "idle";
   connection: Connection | undefined;
   /** The latest reason for having no connection. */
@@ -28,16 +29,16 @@ export class Link {
   readonly changes = new Changes();
   readonly context: Context;
   readonly #module: Module;
-  readonly #onStatus: (link: Link) => void;
-  readonly #earlier: Link | undefined;
+  readonly #onStatus: (uplink: Uplink) => void;
+  readonly #earlier: Uplink | undefined;
   readonly #stopped = new AbortController();
   #nextIndex: number;
   /** The latest old connection that holds everything. A run of short-lived ones does not push it out. */
   #lastComplete: Connection | undefined;
   #handOverTimer: NodeJS.Timeout | undefined;
 
-  /** `earlier` is a link that has already found out which servers answer. */
-  constructor(module: Module, context: Context, onStatus: (link: Link) => void, earlier?: Link) {
+  /** `earlier` is an uplink that has already found out which servers answer. */
+  constructor(module: Module, context: Context, onStatus: (uplink: Uplink) => void, earlier?: Uplink) {
     this.#earlier = earlier;
     this.#module = module;
     this.context = context;
