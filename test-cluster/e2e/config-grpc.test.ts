@@ -117,12 +117,14 @@ test("a refused push is repeated until the client has the change, and the connec
 });
 
 test("changes during an unacknowledged push merge into one more", async ({ connect, key }) => {
-  const client = await connect(nodes[0], { onPush: () => "withhold" });
+  // Only the first is withheld, so that any push that waits its turn will come.
+  const client = await connect(nodes[0], { onPush: () => (noticesOf(client).length === 1 ? "withhold" : "accept") });
   await listen(client, key);
-  for (const content of ["1", "2", "3"]) await publish(nodes[0], key, content);
+  for (const content of ["1", "2", "3", "4"]) await publish(nodes[0], key, content);
   await expectNotices(client, 1);
   client.send("NotifySubscriberResponse", { requestId: noticesOf(client)[0].requestId, resultCode: 200 });
-  await expectNotices(client, 2);
+  await eventually(() => expect(noticesOf(client).length).toBeGreaterThan(1));
+  await throughout(500, () => expect(noticesOf(client)).toHaveLength(2));
 });
 
 test("a bad name in a batch does not silence the rest, and a closed connection listens no more", async ({
