@@ -20,7 +20,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["packages/*/src/**/*.test.ts", "test-cluster/bench/*.test.ts"],
+          include: ["packages/*/src/**/*.test.ts", "test-cluster/{bench,comparison}/*.test.ts"],
           testTimeout: 30_000,
         },
       },
