@@ -16,6 +16,8 @@ const AGREE_WITHIN_MS = 10_000;
 const WARM_UP_MS = 6_000;
 /** After a move, the Python SDK registers and subscribes again only on a timer. Until then no node can tell it anything. */
 const PYTHON_REDO_MS = 30_000;
+/** About what three nodes give after the healing if every poll is slow. On a quiet machine it is over 150. */
+const QUERIES_CHECKED_MIN = 30;
 const PATIENCE = { timeoutMs: 90_000, intervalMs: 50 };
 
 /** The victim is the node with that index, or the one that the SDK has connected to. */
@@ -73,6 +75,7 @@ for (const { name, fault, variant } of runs) {
     await eventually(() => assertSettled(founders), PATIENCE);
     await sleep(WARM_UP_MS);
 
+    ledger.listsChecked.clear();
     const startMs = performance.now();
     const running = fault.run({
       cluster,
@@ -98,7 +101,13 @@ for (const { name, fault, variant } of runs) {
     const lastMs = performance.now();
     await eventually(() => workload.assertAgreement(lastMs));
 
-    rows.push([name, `${ledger.listsChecked()}`, `${ledger.dropped.size}`, seconds(goneMs), seconds(agreeMs)]);
+    const { queries, subscribers } = workload.listsChecked();
+    const lists = subscribers.reduce((sum, count) => sum + count, queries);
+    rows.push([name, `${lists}`, `${ledger.dropped.size}`, seconds(goneMs), seconds(agreeMs)]);
+    expect(queries, "answers to queries checked since the fault began").toBeGreaterThanOrEqual(QUERIES_CHECKED_MIN);
+    // The doomed providers left every subscriber's list.
+    expect(subscribers.length, "subscribers").toBeGreaterThanOrEqual(lasting.length);
+    expect(subscribers, "each subscriber's lists checked since the fault began").not.toContain(0);
     expect([...ledger.dropped.values()], "live providers dropped").toEqual([]);
     expect([...ledger.revived.values()], "ended providers that came back").toEqual([]);
     expect(agreeMs, "the time until the nodes agree").toBeLessThanOrEqual(AGREE_WITHIN_MS);

@@ -23,13 +23,14 @@ export function createLedger() {
   const dropped = new Map<string, string>();
   /** By address, the first list that had a provider whose end was settled. */
   const revived = new Map<string, string>();
-  let listsChecked = 0;
+  /** By reader, how many of its lists were held against at least one promise. */
+  const listsChecked = new Map<string, number>();
 
   return {
     entries,
     dropped,
     revived,
-    listsChecked: () => listsChecked,
+    listsChecked,
 
     add(instance: { ip: string; port: number }, kind: string): Entry {
       const [address] = addressesOf([instance]);
@@ -44,7 +45,8 @@ export function createLedger() {
     },
 
     check(reader: string, hosts: Hosts): void {
-      listsChecked++;
+      const isAnyPromised = entries.some(({ settledAtMs }) => settledAtMs !== undefined);
+      if (isAnyPromised) listsChecked.set(reader, (listsChecked.get(reader) ?? 0) + 1);
       const health = healthByAddress(hosts);
       for (const entry of entries) {
         const { address, kind, state } = entry;

@@ -25,6 +25,7 @@ const CLIENTS = {
 
 export type Workload = ReturnType<typeof startWorkload>;
 
+const queryTo = (address: string) => `a query to ${address}`;
 const describeList = (hosts: Hosts) =>
   hosts
     .map(({ ip, port, healthy }) => `${ip}:${port}${healthy ? "" : " unhealthy"}`)
@@ -92,7 +93,7 @@ export function startWorkload(nodes: NodeInfo[]) {
     };
     await Promise.all(nodes.map(ask));
     const isAnyRunning = views.size > 0;
-    for (const [address, hosts] of views) if (hosts) ledger.check(`a query to ${address}`, hosts);
+    for (const [address, hosts] of views) if (hosts) ledger.check(queryTo(address), hosts);
     for (const { name, unchecked, latest } of subscribers) {
       for (const hosts of unchecked()) ledger.check(name, hosts);
       views.set(name, latest());
@@ -154,6 +155,15 @@ export function startWorkload(nodes: NodeInfo[]) {
 
     /** The addresses that a node's first subscriber holds. */
     heardBy: (node: NodeInfo) => round.views.get(`subscriber ${node.index}`)?.map(({ ip, port }) => `${ip}:${port}`),
+
+    /** How many lists the ledger has checked: of all queries together, and of each subscriber. */
+    listsChecked() {
+      const countOf = (reader: string) => ledger.listsChecked.get(reader) ?? 0;
+      return {
+        queries: nodes.reduce((sum, { address }) => sum + countOf(queryTo(address)), 0),
+        subscribers: subscribers.map(({ name }) => countOf(name)),
+      };
+    },
 
     /** Throws unless a poll begun after `sinceMs` found one list everywhere, with every live provider in it. */
     assertAgreement(sinceMs: number, { withSdk = true } = {}): void {
