@@ -52,7 +52,6 @@ test.each([
   ["plain HTTP", { MUSTER_SERVER: `http://${node.address}` }, 6, /https:\/\//],
   ["a closed port", { MUSTER_SERVER: `127.0.0.1:${unused.port}` }, 6, /connection refused/],
   ["a bad address", { MUSTER_SERVER: "127.0.0.1:99999" }, 1, /"127.0.0.1:99999" from MUSTER_SERVER/],
-  ["a wrong path", { MUSTER_SERVER: `${node.url}/other`, MUSTER_PASSWORD: "" }, 1, /Check the address and version/],
   ["a login in the address", { MUSTER_SERVER: `https://nacos:wrong@${node.address}` }, 1, /holds a login/],
 ])("%s gets its own advice and exit code", async (_, env, status, advice) => {
   const result = await list(env);
@@ -77,4 +76,10 @@ test("a write that may have arrived is not sent to the next node", async () => {
   const env = { MUSTER_SERVER: `${await serve(dropsWrites)},${await serve(dropsWrites)}` };
   expect((await runMuster(["config", "put", "a"], { env, input: "1" })).status).toBe(6);
   expect(writes).toBe(1);
+});
+
+test("a route that the node lacks is not taken for a missing config", async () => {
+  await using open = await startCluster({ size: 1 });
+  const result = await runMuster(["config", "get", "a", "--server", `${open.nodes[0].url}/other`]);
+  expect(result).toMatchObject({ status: 1, stderr: expect.stringContaining("Check the address and version") });
 });
