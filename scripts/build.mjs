@@ -32,6 +32,7 @@ const bundled = Object.keys(metafile.inputs).flatMap(
 const undeclared = bundled.find((name) => !INLINED.includes(name));
 if (undeclared) throw new Error(`The command uses ${undeclared}, which is not among the root package's dependencies.`);
 
+/** @param {string} name */
 const licenseOf = (name) => `${name}\n\n${readFileSync(join(root, "node_modules", name, "LICENSE"), "utf8")}`;
 writeFileSync(join(root, "dist", "LICENSES.txt"), INLINED.map(licenseOf).join("\n"));
 

@@ -10,20 +10,25 @@ import { build } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const require = createRequire(import.meta.url);
+/** @param {string} name */
 const entryOf = (name) => join(root, "packages", name, "src/index.ts");
 
+/** @param {string} path @param {string} text */
 function write(path, text) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text);
 }
 
+/** @type {import("esbuild").Plugin} */
 const shareClient = {
   name: "share-client",
   setup: (bundler) =>
     bundler.onResolve({ filter: /^@muster\/client$/ }, () => ({ path: "./client.cjs", external: true })),
 };
 
+/** @param {string} name @param {string} outdir @param {string[]} dependencies */
 async function bundle(name, outdir, dependencies) {
+  /** @type {import("esbuild").BuildOptions} */
   const options = {
     absWorkingDir: root,
     entryPoints: [entryOf(name)],
@@ -34,11 +39,16 @@ async function bundle(name, outdir, dependencies) {
     external: dependencies,
     supported: { "dynamic-import": false },
     plugins: [shareClient],
-    metafile: true,
     logLevel: "warning",
   };
-  const outputOf = async (more) => Object.values((await build({ ...options, ...more })).metafile.outputs)[0];
+  /** @param {import("esbuild").BuildOptions} more */
+  async function outputOf(more) {
+    const [output] = Object.values((await build({ ...options, ...more, metafile: true })).metafile.outputs);
+    if (!output) throw new Error(`esbuild wrote nothing for ${name}.`);
+    return output;
+  }
   const { inputs, imports } = await outputOf({ format: "cjs" });
+  /** @param {string} path */
   const isDeclared = (path) => /^(node:|\.)/.test(path) || dependencies.some((one) => `${path}/`.startsWith(`${one}/`));
   const undeclared = [
     ...Object.keys(inputs).filter((path) => path.includes("node_modules/")),
@@ -50,9 +60,13 @@ async function bundle(name, outdir, dependencies) {
   write(join(outdir, `${name}.mjs`), `export { ${exports.join(", ")} } from "./${name}.cjs";\n`);
 }
 
-/** Copies the declarations that `file` leads to, and so leaves out those of private modules. */
+/**
+ * Copies the declarations that `file` leads to, and so leaves out those of private modules.
+ * @param {string} from @param {string} to @param {string} file
+ */
 function copyDeclarations(from, to, file) {
   if (existsSync(join(to, file))) return;
+  /** @type {string[]} */
   const reached = [];
   const text = readFileSync(join(from, file), "utf8")
     .replaceAll('"@muster/client"', `"${posix.relative(posix.dirname(file), "client/src/index.ts")}"`)
@@ -64,6 +78,7 @@ function copyDeclarations(from, to, file) {
   for (const next of reached) copyDeclarations(from, to, next);
 }
 
+/** @param {string[]} names @param {string} outdir */
 function declare(names, outdir) {
   const scratch = mkdtempSync(join(tmpdir(), "muster-types-"));
   try {
@@ -92,7 +107,10 @@ function declare(names, outdir) {
   }
 }
 
-/** Builds the named packages into `dist/lib` of the package in `folder`, whose dependencies they may use. */
+/**
+ * Builds the named packages into `dist/lib` of the package in `folder`, whose dependencies they may use.
+ * @param {string} folder @param {string[]} names
+ */
 export async function buildLibraries(folder, names) {
   const outdir = join(root, folder, "dist/lib");
   const { dependencies } = JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));

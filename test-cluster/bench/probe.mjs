@@ -1,17 +1,23 @@
 // Preloaded into the Muster nodes that the tool starts, to read what cannot be seen from outside a process.
+/** @import { Socket } from "node:net" */
 import { subscribe } from "node:diagnostics_channel";
 import { createServer } from "node:net";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { isMainThread } from "node:worker_threads";
 
 const LAG_RESOLUTION_MS = 5;
+/** @type {Set<Socket>} */
 const peerSockets = new Set();
 let closedPeerBytes = 0;
+/** @type {ReturnType<typeof monitorEventLoopDelay> | undefined} */
 let lag;
 
+/** @param {Socket} socket */
 const bytesOf = (socket) => socket.bytesRead + socket.bytesWritten;
 
-function countIfPeer({ socket }) {
+/** @param {unknown} message */
+function countIfPeer(message) {
+  const { socket } = /** @type {{ socket: Socket }} */ (message);
   if (socket.localPort !== Number(process.env.BENCH_PEER_PORT)) return;
   peerSockets.add(socket);
   socket.once("close", () => {
@@ -38,6 +44,7 @@ const readings = {
     return 0;
   },
   lagP99Ms() {
+    if (!lag) throw new Error("Ask for watchLag first.");
     lag.disable();
     return Math.max(0, lag.percentile(99) / 1e6 - LAG_RESOLUTION_MS);
   },
@@ -46,7 +53,10 @@ const readings = {
 if (isMainThread) {
   subscribe("net.server.socket", countIfPeer);
   createServer((socket) => {
-    socket.on("error", () => {}).once("data", async (name) => socket.end(String(await readings[name]())));
+    /** @param {Buffer} name */
+    const answer = async (name) =>
+      socket.end(String(await readings[/** @type {keyof typeof readings} */ (String(name))]()));
+    socket.on("error", () => {}).once("data", answer);
   })
     .listen(`${process.env.BENCH_PROBE}-${process.pid}`)
     .unref();

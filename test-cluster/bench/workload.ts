@@ -49,7 +49,7 @@ export const listIn = (push: Buffer): { name: string; hosts: Instance[] } => JSO
 
 export function assertHosts(hosts: Instance[], expected: Instance[]): void {
   assert(hosts.length === expected.length, `A list holds ${hosts.length} instances instead of ${expected.length}.`);
-  const contentOf = ({ weight, metadata }: Instance) => ({ ...metadata, weight });
+  const contentOf = ({ weight, metadata }: Instance): Record<string, unknown> => ({ ...metadata, weight });
   const contents = new Map(hosts.map((host) => [addressesOf([host])[0], contentOf(host)]));
   for (const one of expected) {
     const [address] = addressesOf([one]);

@@ -1,9 +1,11 @@
 // Clients that behave as the SDKs do when their node fails: they move to the next one, and repeat their calls there.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NodeInfo } from "../harness/cluster.ts";
 import { connectGrpc, type GrpcClient, type Push } from "../harness/grpc-client.ts";
-import { deregister, lightBeat, register } from "../harness/http.ts";
+import { deregister, type HttpTarget, lightBeat, register } from "../harness/http.ts";
 import type { Instance, ServiceInfo } from "../harness/nacos.ts";
+import { present } from "../harness/present.ts";
 
 const RETRY_MS = 300;
 /** The Java SDK repeats its calls on a 3 s timer. Until then, only orphans keep its instances listed. */
@@ -12,10 +14,13 @@ const BEAT_INTERVAL_MS = 5_000;
 const HTTP_TIMEOUT_MS = 5_000;
 const BEAT_NOT_FOUND = 20404;
 
+/** All that a client knows of a node. */
+export type Reachable = Pick<NodeInfo, "index" | "address" | "url" | "grpcPort">;
+
 type Call = (connection: GrpcClient) => Promise<unknown>;
 
 /** Starts at `nodes[first]`. Its calls resolve once a node has acknowledged them, and never if it is closed first. */
-export function createRoamingClient(nodes: NodeInfo[], first: number, redoAfterMs = REDO_AFTER_MS) {
+export function createRoamingClient(nodes: Reachable[], first: number, redoAfterMs = REDO_AFTER_MS) {
   /** The last call about each service, all of which a new connection repeats. */
   const calls = new Map<string, Call>();
   const unsent = new Set<Call>();
@@ -32,7 +37,7 @@ export function createRoamingClient(nodes: NodeInfo[], first: number, redoAfterM
     return "accept" as const;
   }
 
-  async function useNode(node: NodeInfo): Promise<void> {
+  async function useNode(node: Reachable): Promise<void> {
     let lost = false;
     function onLost(): void {
       lost = true;
@@ -46,7 +51,7 @@ export function createRoamingClient(nodes: NodeInfo[], first: number, redoAfterM
     while (!lost && !closed) {
       const [call] = unsent;
       isCurrent = !call;
-      unsent.delete(call);
+      if (call) unsent.delete(call);
       await (call?.(opened) ?? new Promise<void>((resolve) => (wake = resolve)));
     }
   }
@@ -54,7 +59,7 @@ export function createRoamingClient(nodes: NodeInfo[], first: number, redoAfterM
   async function run(): Promise<void> {
     while (!closed) {
       // Whatever went wrong, an SDK's answer is the next node.
-      await useNode(nodes[at % nodes.length]).catch(() => {});
+      await useNode(present(nodes[at % nodes.length])).catch(() => {});
       if (isCurrent) redoAtMs = performance.now() + redoAfterMs;
       isCurrent = false;
       at++;
@@ -91,16 +96,16 @@ export function createRoamingClient(nodes: NodeInfo[], first: number, redoAfterM
 }
 
 /** The same for one instance over HTTP, which beats from its registration to its deregistration. */
-export function createBeatingClient(nodes: NodeInfo[], first: number) {
+export function createBeatingClient(nodes: Reachable[], first: number) {
   let at = first;
   let closed = false;
   let timer: NodeJS.Timeout | undefined;
   let last: Promise<unknown> = Promise.resolve();
 
-  async function untilAnswered(send: (node: { url: string }) => Promise<unknown>): Promise<unknown> {
+  async function untilAnswered(send: (node: HttpTarget) => Promise<unknown>): Promise<unknown> {
     while (!closed) {
       try {
-        return await send({ url: nodes[at % nodes.length].url, timeoutMs: HTTP_TIMEOUT_MS });
+        return await send({ url: present(nodes[at % nodes.length]).url, timeoutMs: HTTP_TIMEOUT_MS });
       } catch {
         at++;
         await sleep(RETRY_MS);
@@ -116,7 +121,7 @@ export function createBeatingClient(nodes: NodeInfo[], first: number) {
 
   return {
     register(service: string, instance: Instance) {
-      async function beat(node: { url: string }): Promise<void> {
+      async function beat(node: HttpTarget): Promise<void> {
         if ((await lightBeat(node, service, instance)).code === BEAT_NOT_FOUND) await register(node, service, instance);
       }
       timer = setInterval(() => submit(beat), BEAT_INTERVAL_MS);

@@ -75,7 +75,7 @@ for (const { name, fault, variant } of runs) {
     await eventually(() => assertSettled(founders), PATIENCE);
     await sleep(WARM_UP_MS);
 
-    ledger.listsChecked.clear();
+    ledger.listsByReader.clear();
     const startMs = performance.now();
     const running = fault.run({
       cluster,
@@ -102,8 +102,7 @@ for (const { name, fault, variant } of runs) {
     await eventually(() => workload.assertAgreement(lastMs));
 
     const { queries, subscribers } = workload.listsChecked();
-    const lists = subscribers.reduce((sum, count) => sum + count, queries);
-    rows.push([name, `${lists}`, `${ledger.dropped.size}`, seconds(goneMs), seconds(agreeMs)]);
+    rows.push([name, `${ledger.listsChecked()}`, `${ledger.dropped.size}`, seconds(goneMs), seconds(agreeMs)]);
     expect(queries, "answers to queries checked since the fault began").toBeGreaterThanOrEqual(QUERIES_CHECKED_MIN);
     // The doomed providers left every subscriber's list.
     expect(subscribers.length, "subscribers").toBeGreaterThanOrEqual(lasting.length);

@@ -1,8 +1,10 @@
 // Each fault is a story that ends with the cluster healed. faults.test.ts runs it under load and judges it.
+
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import type { Cluster, ClusterNode, ClusterOptions, NodeInfo } from "../harness/cluster.ts";
+import { present } from "../harness/present.ts";
 import { eventually, throughout } from "../harness/wait.ts";
 import type { createLinks } from "./proxy.ts";
 import { membersSeenBy, replaceFile, skewedClock, stepClock, stopGracefully } from "./support.ts";
@@ -13,7 +15,7 @@ type Links = ReturnType<typeof createLinks>;
 interface Scene {
   cluster: Cluster;
   victim: ClusterNode;
-  others: ClusterNode[];
+  others: [ClusterNode, ClusterNode];
   links: Links;
   workload: Workload;
   /** The nodes that the victim's lasting gRPC providers are on now. */
@@ -49,11 +51,11 @@ async function crash(scene: Scene, nodes: ClusterNode[]): Promise<void> {
   await startAll(nodes);
 }
 
-const isDegraded = async ({ url }: NodeInfo) => (await (await fetch(`${url}/readyz`)).json()).degraded;
+const isDegraded = async ({ url }: NodeInfo) => JSON.parse(await (await fetch(`${url}/readyz`)).text()).degraded;
 
 function writeMembers(members: NodeInfo[]): string {
   const lines = members.map(({ address }) => `${address}\n`);
-  return replaceFile(join(dirname(members[0].dataDir), "cluster.conf"), lines.join(""));
+  return replaceFile(join(dirname(present(members[0]).dataDir), "cluster.conf"), lines.join(""));
 }
 
 async function expectMembers(members: NodeInfo[]): Promise<void> {
@@ -119,7 +121,7 @@ export const FAULTS: Fault[] = [
   },
   {
     name: "clocks 60 s apart, one stepped by an hour each way",
-    options: () => ({ env: (node) => skewedClock(node, [0, -60_000, 60_000][node.index]) }),
+    options: () => ({ env: (node) => skewedClock(node, present([0, -60_000, 60_000][node.index])) }),
     deadGone: { afterStartMs: LEASE_ENDS_MS },
     async run({ victim }) {
       for (const offsetMs of [HOUR_MS, -HOUR_MS]) {

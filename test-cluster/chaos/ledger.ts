@@ -1,5 +1,4 @@
 // Holds every list that anyone was given against what was promised at the time.
-import { addressesOf } from "../harness/nacos.ts";
 
 export type Hosts = { ip: string; port: number; healthy: boolean }[];
 
@@ -24,16 +23,17 @@ export function createLedger() {
   /** By address, the first list that had a provider whose end was settled. */
   const revived = new Map<string, string>();
   /** By reader, how many of its lists were held against at least one promise. */
-  const listsChecked = new Map<string, number>();
+  const listsByReader = new Map<string, number>();
 
   return {
     entries,
     dropped,
     revived,
-    listsChecked,
+    listsByReader,
+    listsChecked: () => [...listsByReader.values()].reduce((sum, count) => sum + count, 0),
 
     add(instance: { ip: string; port: number }, kind: string): Entry {
-      const [address] = addressesOf([instance]);
+      const address = `${instance.ip}:${instance.port}`;
       const entry: Entry = { address, kind, state: "joining", settledAtMs: undefined, endedEarly: false };
       entries.push(entry);
       return entry;
@@ -46,7 +46,7 @@ export function createLedger() {
 
     check(reader: string, hosts: Hosts): void {
       const isAnyPromised = entries.some(({ settledAtMs }) => settledAtMs !== undefined);
-      if (isAnyPromised) listsChecked.set(reader, (listsChecked.get(reader) ?? 0) + 1);
+      if (isAnyPromised) listsByReader.set(reader, (listsByReader.get(reader) ?? 0) + 1);
       const health = healthByAddress(hosts);
       for (const entry of entries) {
         const { address, kind, state } = entry;
@@ -74,7 +74,7 @@ export function createLedger() {
     /** Withdraws the promise for the latest changes, until they settle again. */
     unsettleLast(durationMs: number): void {
       for (const entry of entries) {
-        if (entry.settledAtMs > performance.now() - durationMs) entry.settledAtMs = undefined;
+        if ((entry.settledAtMs ?? -Infinity) > performance.now() - durationMs) entry.settledAtMs = undefined;
       }
     },
   };

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NodeInfo } from "../harness/cluster.ts";
+import { present } from "../harness/present.ts";
 
 const HELD_POLL_MS = 50;
 
@@ -66,7 +67,7 @@ export function createLinks() {
     members: (node: NodeInfo, nodes: NodeInfo[]) => Promise.all(nodes.map((peer) => entry(node, peer))),
     cut(a: NodeInfo, b: NodeInfo): void {
       for (const key of [keyOf(a, b), keyOf(b, a)]) {
-        Object.assign(proxies.get(key).faults, { holdRequests: true, holdAnswers: true });
+        Object.assign(present(proxies.get(key)).faults, { holdRequests: true, holdAnswers: true });
       }
     },
     delay(delayMs: number): void {

@@ -1,10 +1,11 @@
 // One service whose providers come and go, while subscribers and polls of every node feed the ledger.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Driver } from "../drivers/driver.ts";
-import type { NodeInfo } from "../harness/cluster.ts";
 import { list, ownerOf } from "../harness/http.ts";
 import type { Instance } from "../harness/nacos.ts";
-import { createBeatingClient, createRoamingClient } from "./clients.ts";
+import { present } from "../harness/present.ts";
+import { createBeatingClient, createRoamingClient, type Reachable } from "./clients.ts";
 import { createLedger, type Entry, type Hosts } from "./ledger.ts";
 
 const SERVICE = "orders";
@@ -19,7 +20,7 @@ const PASSING_MAX = 12;
 const SLOW_REDO_MS = 10_000;
 const CLIENTS = {
   gRPC: createRoamingClient,
-  "slow gRPC": (nodes: NodeInfo[], first: number) => createRoamingClient(nodes, first, SLOW_REDO_MS),
+  "slow gRPC": (nodes: Reachable[], first: number) => createRoamingClient(nodes, first, SLOW_REDO_MS),
   HTTP: createBeatingClient,
 };
 
@@ -33,7 +34,7 @@ const describeList = (hosts: Hosts) =>
     .join(", ");
 
 /** It follows `nodes` as that grows. */
-export function startWorkload(nodes: NodeInfo[]) {
+export function startWorkload(nodes: Reachable[]) {
   const ledger = createLedger();
   const clients: { close(): void }[] = [];
   /** `unchecked` takes the lists that have come since its last call. */
@@ -48,8 +49,8 @@ export function startWorkload(nodes: NodeInfo[]) {
 
   const newInstance = (): Instance => ({ ip: "127.0.0.2", port: ++lastPort });
 
-  function addProvider(kind: keyof typeof CLIENTS, node: NodeInfo, instance = newInstance()) {
-    const client = CLIENTS[kind](nodes, node.index);
+  function addProvider<Kind extends keyof typeof CLIENTS>(kind: Kind, node: Reachable, instance = newInstance()) {
+    const client = CLIENTS[kind](nodes, node.index) as ReturnType<(typeof CLIENTS)[Kind]>;
     const entry = ledger.add(instance, kind);
     clients.push(client);
     void client.register(SERVICE, instance).then(() => entry.state === "joining" && ledger.move(entry, "live"));
@@ -69,10 +70,10 @@ export function startWorkload(nodes: NodeInfo[]) {
     };
   }
 
-  function addSubscriber(node: NodeInfo): void {
+  function addSubscriber(node: Reachable): void {
     const client = createRoamingClient(nodes, node.index);
     const lists: Hosts[] = [];
-    let kept = { lastRefTime: 0, hosts: undefined };
+    let kept: { lastRefTime: number; hosts?: Hosts } = { lastRefTime: 0 };
     clients.push(client);
     subscribers.push({ name: `subscriber ${node.index}`, unchecked: () => lists.splice(0), latest: () => kept.hosts });
     void client.subscribe(SERVICE, (next) => {
@@ -84,11 +85,12 @@ export function startWorkload(nodes: NodeInfo[]) {
   async function poll(): Promise<void> {
     const startedAtMs = performance.now();
     const views = new Map<string, Hosts | undefined>();
-    const ask = async ({ url, address }: NodeInfo) => {
+    const ask = async ({ url, address }: Reachable) => {
       try {
         views.set(address, (await list({ url, timeoutMs: POLL_TIMEOUT_MS }, SERVICE)).hosts);
       } catch (error) {
-        if (error.cause?.code !== "ECONNREFUSED") views.set(address, undefined);
+        const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
+        if (cause?.code !== "ECONNREFUSED") views.set(address, undefined);
       }
     };
     await Promise.all(nodes.map(ask));
@@ -98,7 +100,8 @@ export function startWorkload(nodes: NodeInfo[]) {
       for (const hosts of unchecked()) ledger.check(name, hosts);
       views.set(name, latest());
     }
-    if (isAnyRunning && [...views.values()].every(Boolean)) ledger.settle([...views.values()]);
+    const lists = [...views.values()];
+    if (isAnyRunning && lists.every((hosts) => hosts !== undefined)) ledger.settle(lists);
     round = { startedAtMs, views };
   }
 
@@ -108,8 +111,8 @@ export function startWorkload(nodes: NodeInfo[]) {
 
   function replaceOne(): void {
     turn++;
-    passing.push(addProvider(turn % 2 ? "gRPC" : "HTTP", nodes[(turn >> 1) % nodes.length]));
-    if (passing.length > PASSING_MAX) void passing.shift().leave();
+    passing.push(addProvider(turn % 2 ? "gRPC" : "HTTP", present(nodes[(turn >> 1) % nodes.length])));
+    if (passing.length > PASSING_MAX) void passing.shift()?.leave();
   }
 
   return {
@@ -121,14 +124,14 @@ export function startWorkload(nodes: NodeInfo[]) {
     stopChurn: () => clearInterval(churn),
 
     /** Gives the node a subscriber, and providers of both kinds that stay to the end. Returns those on gRPC. */
-    populate(node: NodeInfo) {
+    populate(node: Reachable) {
       addSubscriber(node);
       for (let count = 0; count < 4; count++) addProvider("HTTP", node);
       return [addProvider("gRPC", node), addProvider("slow gRPC", node)];
     },
 
     /** One provider of each kind whose record is this node's. */
-    async addProvidersOwnedBy(node: NodeInfo) {
+    async addProvidersOwnedBy(node: Reachable) {
       for (let tries = 0; tries < 200; tries++) {
         const instance = newInstance();
         if ((await ownerOf(node, instance)) !== node.address) continue;
@@ -154,11 +157,11 @@ export function startWorkload(nodes: NodeInfo[]) {
     },
 
     /** The addresses that a node's first subscriber holds. */
-    heardBy: (node: NodeInfo) => round.views.get(`subscriber ${node.index}`)?.map(({ ip, port }) => `${ip}:${port}`),
+    heardBy: (node: Reachable) => round.views.get(`subscriber ${node.index}`)?.map(({ ip, port }) => `${ip}:${port}`),
 
     /** How many lists the ledger has checked: of all queries together, and of each subscriber. */
     listsChecked() {
-      const countOf = (reader: string) => ledger.listsChecked.get(reader) ?? 0;
+      const countOf = (reader: string) => ledger.listsByReader.get(reader) ?? 0;
       return {
         queries: nodes.reduce((sum, { address }) => sum + countOf(queryTo(address)), 0),
         subscribers: subscribers.map(({ name }) => countOf(name)),
@@ -173,7 +176,7 @@ export function startWorkload(nodes: NodeInfo[]) {
       if (round.startedAtMs < sinceMs || lists.some(([, text]) => text === undefined || text !== first)) {
         throw new Error(`The lists differ:\n${lists.map((pair) => pair.join(": ")).join("\n")}`);
       }
-      const healthy = first.split(", ");
+      const healthy = present(first).split(", ");
       const missing = ledger.entries.filter(({ state, address }) => state === "live" && !healthy.includes(address));
       if (missing.length > 0) throw new Error(`Every list lacks ${JSON.stringify(missing)}`);
     },

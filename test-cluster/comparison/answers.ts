@@ -1,4 +1,5 @@
 import type { GrpcClient } from "../harness/grpc-client.ts";
+import { encodeParams } from "../harness/http.ts";
 import type { Row } from "./requests.ts";
 
 const CALL_TIMEOUT_MS = 30_000;
@@ -22,10 +23,7 @@ export async function ask(server: Server, row: Row): Promise<Answer> {
 
 async function askHttp(url: string, [, call, params = {}, headers]: Row) {
   const [method, path] = call.split(" ");
-  const given = Object.entries(params).filter(([, value]) => value !== undefined);
-  const encoded = new URLSearchParams(
-    given.map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]),
-  );
+  const encoded = encodeParams(params);
   const inBody = method === "POST" || method === "PUT";
   const response = await fetch(`${url}/nacos${path}${inBody ? "" : `?${encoded}`}`, {
     method,

@@ -1,9 +1,11 @@
 // Sends the same requests to a Nacos server and to a new Muster node, and prints how the answers differ.
+
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { startCluster } from "../harness/cluster.ts";
 import { openGrpc } from "../harness/grpc-client.ts";
+import { present } from "../harness/present.ts";
 import { eventually } from "../harness/wait.ts";
 import { ask, type Difference, differences, type Server } from "./answers.ts";
 import { DELIBERATE } from "./deliberate.ts";
@@ -39,7 +41,7 @@ async function compare(nacos: Server, muster: Server) {
 const { values, positionals } = parseArgs({ options: { all: { type: "boolean" } }, allowPositionals: true });
 using nacos = await reach(parseNacosAddress(positionals[0]));
 await using cluster = await startCluster({ size: 1 });
-using muster = await reach(cluster.nodes[0]);
+using muster = await reach(present(cluster.nodes[0]));
 const { count, found } = await compare(nacos, muster);
 
 let unexplained = 0;

@@ -2,6 +2,7 @@ import { connect } from "@muster/client";
 import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 import { beforeAll, expect, onTestFinished } from "vitest";
 import { sharedNodes } from "../e2e/fixture.ts";
+import { present } from "../harness/present.ts";
 import { eventually } from "../harness/wait.ts";
 import { ADMIN_PASSWORD, login, withAuth } from "../security/fixture.ts";
 import { launchBrowser } from "./browser.ts";
@@ -19,12 +20,12 @@ export function sharedConsole() {
   let adminToken: string;
   beforeAll(async () => {
     browser = await launchBrowser();
-    adminToken = await eventually(() => login(nodes[0]));
+    adminToken = await eventually(() => login(present(nodes[0])));
     return () => browser.close();
   });
 
   /** A tab of a new browser profile. Its test fails on any outside request, policy violation, page error or alert. */
-  async function openTab(path = "/", options: BrowserContextOptions = {}, node = nodes[0]): Promise<Page> {
+  async function openTab(path = "/", options: BrowserContextOptions = {}, node = present(nodes[0])): Promise<Page> {
     const context = await browser.newContext({ locale: "en-US", ...options });
     context.setDefaultTimeout(WAIT_MS);
     const faults: string[] = [];
@@ -41,9 +42,9 @@ export function sharedConsole() {
       if (dialog.type() !== "beforeunload") faults.push(`An alert: ${dialog.message()}`);
       return dialog.accept();
     });
-    await context.addInitScript(() => {
-      addEventListener("securitypolicyviolation", (event) => console.error(`Violated ${event.violatedDirective}`));
-    });
+    await context.addInitScript(
+      'addEventListener("securitypolicyviolation", (event) => console.error("Violated " + event.violatedDirective));',
+    );
     onTestFinished(async () => {
       await context.close();
       expect(faults).toEqual([]);
@@ -58,7 +59,7 @@ export function sharedConsole() {
     openTab,
 
     /** Logs the admin in on the way to `#/route`. */
-    async open(route: string, options?: BrowserContextOptions, node = nodes[0]): Promise<Page> {
+    async open(route: string, options?: BrowserContextOptions, node = present(nodes[0])): Promise<Page> {
       const page = await openTab(`/#/${route}`, options, node);
       await logIn(page);
       return page;
@@ -66,7 +67,7 @@ export function sharedConsole() {
 
     /** A call as the admin, which must succeed. */
     async api(method: string, path: string, params = {}): Promise<string> {
-      const response = await fetch(`${nodes[0].url}${path}?${new URLSearchParams(params)}`, {
+      const response = await fetch(`${present(nodes[0]).url}${path}?${new URLSearchParams(params)}`, {
         method,
         headers: { authorization: `Bearer ${adminToken}` },
       });
@@ -76,7 +77,7 @@ export function sharedConsole() {
       return text;
     },
 
-    async sdk(node = nodes[1]) {
+    async sdk(node = present(nodes[1])) {
       const client = await connect({ servers: node.address, auth: { username: "nacos", password: ADMIN_PASSWORD } });
       onTestFinished(() => client.close());
       return client;

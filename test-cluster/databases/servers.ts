@@ -145,7 +145,7 @@ const startMySqlKind = (programs: { initialize: string[]; server: string[]; back
     const login = ["--no-defaults", `--socket=${socketPath}`, "--user=root"];
     const address = ["--bind-address=127.0.0.1", `--port=${port}`, `--socket=${socketPath}`];
     // The programs take --no-defaults only as their first flag.
-    const command = ([program, ...own]: string[], flags: string[]) => [program, ...flags, ...own];
+    const command = (own: string[], flags: string[]) => own.toSpliced(1, 0, ...flags);
     await runToEnd(command(programs.initialize, shared));
     return {
       scheme: "mysql",

@@ -1,7 +1,9 @@
 // Stands in for a container engine: each host has a network and mounts of its own, and runs without root.
+
 import { execFileSync } from "node:child_process";
 import { chownSync, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { present } from "../harness/present.ts";
 import { type Child, spawnChild } from "../harness/processes.ts";
 import { eventually } from "../harness/wait.ts";
 
@@ -27,7 +29,7 @@ const quote = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
  * name, so each ends with its processes.
  */
 export async function createHosts(folder: string, names: string[], musterPath: string) {
-  const links = JSON.parse(ip("-json link")).filter(({ flags }) => flags.includes("UP"));
+  const links = JSON.parse(ip("-json link")).filter(({ flags }: { flags: string[] }) => flags.includes("UP"));
   if (links.length > 0) throw new Error("This must run in a network namespace of its own: use `unshare --net`.");
   ip("link set lo up");
   ip("link add switch up type bridge");
@@ -46,7 +48,8 @@ export async function createHosts(folder: string, names: string[], musterPath: s
     const holder = spawnChild(["unshare", "--net", "sleep", "infinity"]);
     holders.set(name, holder);
     await eventually(() => {
-      if (networkOf(holder.pid) === networkOf("self")) throw new Error(`${name} has no network: ${holder.output()}`);
+      if (networkOf(present(holder.pid)) === networkOf("self"))
+        throw new Error(`${name} has no network: ${holder.output()}`);
     });
     ip(`link add port${at} up master switch type veth peer name eth0 netns ${holder.pid}`);
     const input = `link set lo up\nlink set eth0 up\naddress add ${addressOf(name)}/24 dev eth0\n`;
@@ -71,7 +74,7 @@ export async function createHosts(folder: string, names: string[], musterPath: s
       }),
       `exec setpriv --reuid=${USER_ID} --regid=${USER_ID} --clear-groups "$@"`,
     ].join("\n");
-    const enter = ["nsenter", `--target=${holders.get(name).pid}`, "--net", "unshare", "--mount"];
+    const enter = ["nsenter", `--target=${present(holders.get(name)).pid}`, "--net", "unshare", "--mount"];
     const PATH = [bin, dirname(process.execPath), env.PATH, "/usr/bin", "/bin"].filter(Boolean).join(":");
     return spawnChild([...enter, "sh", "-ec", script, "sh", ...command], { cwd: "/", env: { ...env, PATH } });
   }

@@ -1,9 +1,11 @@
 // What a user does with a deployment, from outside its hosts.
+
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Reachable } from "../chaos/clients.ts";
 import { assertSettled, startWorkload } from "../chaos/workload.ts";
-import type { NodeInfo } from "../harness/cluster.ts";
 import { send } from "../harness/http.ts";
+import { present } from "../harness/present.ts";
 import { sessionHeaders, useToken } from "../harness/session.ts";
 import { eventually } from "../harness/wait.ts";
 
@@ -14,7 +16,7 @@ export function nodeAt(host: string, name: string, index: number) {
 }
 
 /** Checks that every node wants a login and takes no default password. Later calls are made as the admin. */
-export async function logIn(nodes: NodeInfo[], password: string): Promise<void> {
+export async function logIn(nodes: Reachable[], password: string): Promise<void> {
   for (const node of nodes) {
     const attempt = (password: string) => send(`${node.url}/nacos/v1/auth/login`, {}, { username: "nacos", password });
     assert.equal((await send(`${node.url}/nacos/v1/ns/instance/list?serviceName=orders`)).status, 403);
@@ -26,10 +28,10 @@ export async function logIn(nodes: NodeInfo[], password: string): Promise<void> 
 }
 
 /** Providers and subscribers on every node must lose nothing while `disturb` stops and starts the first one. */
-export async function discoverThrough(nodes: NodeInfo[], disturb: () => Promise<void>): Promise<void> {
+export async function discoverThrough(nodes: Reachable[], disturb: () => Promise<void>): Promise<void> {
   const workload = startWorkload(nodes);
   const { ledger } = workload;
-  const [moving] = nodes.map(workload.populate);
+  const moving = present(nodes.map(workload.populate)[0]);
   await eventually(() => assertSettled(ledger.entries), PATIENCE);
   workload.startChurn();
   await disturb();
@@ -37,15 +39,16 @@ export async function discoverThrough(nodes: NodeInfo[], disturb: () => Promise<
   workload.stopChurn();
   await eventually(() => workload.assertAgreement(healedMs), { timeoutMs: 10_000 });
   await eventually(() => assertSettled(ledger.entries), PATIENCE);
-  await eventually(() => assert.ok(moving.every(({ client }) => client.node()?.index > 0)), PATIENCE);
+  await eventually(() => assert.ok(moving.every(({ client }) => (client.node()?.index ?? 0) > 0)), PATIENCE);
   await workload.stop();
   assert.deepEqual([...ledger.dropped.values(), ...ledger.revived.values()], []);
+  assert.ok(ledger.listsChecked() >= nodes.length, "too few lists were checked");
   console.log(`${ledger.listsChecked()} lists held every live provider.`);
 }
 
 const CONFIG = "dataId=orders.yaml&group=DEFAULT_GROUP";
 
-export async function publishConfig({ url }: NodeInfo, content: string): Promise<void> {
+export async function publishConfig({ url }: Reachable, content: string): Promise<void> {
   const body = new URLSearchParams({ content });
   const reply = await fetch(`${url}/nacos/v1/cs/configs?${CONFIG}`, {
     method: "POST",
@@ -55,7 +58,7 @@ export async function publishConfig({ url }: NodeInfo, content: string): Promise
   assert.equal(await reply.text(), "true");
 }
 
-export async function expectConfig(nodes: NodeInfo[], content: string): Promise<void> {
+export async function expectConfig(nodes: Reachable[], content: string): Promise<void> {
   for (const { url } of nodes) {
     const read = async () =>
       (await fetch(`${url}/nacos/v1/cs/configs?${CONFIG}`, { headers: sessionHeaders() })).text();

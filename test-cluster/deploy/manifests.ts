@@ -1,7 +1,9 @@
 // Reads the files in deploy/ into what an engine would run.
+
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { parse, parseAllDocuments } from "yaml";
+import { present } from "../harness/present.ts";
 import type { Container } from "./hosts.ts";
 
 export const deployPath = (name: string) => fileURLToPath(new URL(`../../deploy/${name}`, import.meta.url));
@@ -9,10 +11,12 @@ const read = (name: string) => readFileSync(deployPath(name), "utf8");
 
 /** What the Dockerfile's last stage sets. */
 function readImage() {
-  const stage = read("Dockerfile")
-    .split(/^FROM /m)
-    .at(-1);
-  const argument = (instruction: string) => new RegExp(`^${instruction} (.*)`, "m").exec(stage)[1];
+  const stage = present(
+    read("Dockerfile")
+      .split(/^FROM /m)
+      .at(-1),
+  );
+  const argument = (instruction: string) => present(new RegExp(`^${instruction} (.*)`, "m").exec(stage)?.[1]);
   const pairs = argument("ENV").split(" ");
   return {
     entrypoint: JSON.parse(argument("ENTRYPOINT")),
@@ -34,9 +38,23 @@ function postgresImage() {
   return { entrypoint: ["sh", "-ec"], command: [script], env };
 }
 
-export const readCompose = () => parse(read("docker-compose.yml"), { merge: true });
+/** The fields of a Compose service that the tests use. */
+interface ComposeService {
+  image?: string;
+  entrypoint?: string[];
+  command?: string[];
+  environment?: Record<string, string>;
+  volumes: string[];
+  healthcheck?: { test: string[] };
+  depends_on?: Record<string, { condition: "service_completed_successfully" | "service_healthy" }>;
+}
 
-export function composeContainer(name: string, service): Container {
+type Named = { name: string };
+
+export const readCompose = (): { services: Record<string, ComposeService> } =>
+  parse(read("docker-compose.yml"), { merge: true });
+
+export function composeContainer(name: string, service: ComposeService): Container {
   const image = service.image?.startsWith("postgres:") ? postgresImage() : readImage();
   const command = [...(service.entrypoint ?? image.entrypoint), ...(service.command ?? image.command)];
   return {
@@ -44,7 +62,7 @@ export function composeContainer(name: string, service): Container {
     command: command.map((word) => word.replaceAll("$$", "$")),
     env: { ...image.env, ...service.environment },
     mounts: service.volumes.map((text) => {
-      const [volume, target, mode] = text.split(":");
+      const [volume = "", target = "", mode] = text.split(":");
       return { volume, target, readOnly: mode === "ro" };
     }),
   };
@@ -57,17 +75,17 @@ export function readKubernetes(secret: Record<string, string>) {
   const { containers, volumes } = spec.template.spec;
   const [container] = containers;
   const image = readImage();
-  const configMapOf = (volume: string) => volumes.find(({ name }) => name === volume)?.configMap.name;
+  const configMapOf = (volume: string) => volumes.find(({ name }: Named) => name === volume)?.configMap.name;
 
   function pod(ordinal: number): Container {
     const podName = `${metadata.name}-${ordinal}`;
     const env = { ...image.env };
     for (const { name, value, valueFrom } of container.env) {
-      if (value !== undefined) env[name] = value.replace(/\$\((\w+)\)/g, (_, earlier) => env[earlier]);
+      if (value !== undefined) env[name] = value.replace(/\$\((\w+)\)/g, (_: string, earlier: string) => env[earlier]);
       else if (valueFrom.secretKeyRef) env[name] = secret[valueFrom.secretKeyRef.key];
-      else env[name] = { "metadata.name": podName }[valueFrom.fieldRef.fieldPath];
+      else env[name] = present(new Map([["metadata.name", podName]]).get(valueFrom.fieldRef.fieldPath));
     }
-    const mounts = container.volumeMounts.map(({ name, mountPath }) => ({
+    const mounts = container.volumeMounts.map(({ name, mountPath }: Named & { mountPath: string }) => ({
       volume: configMapOf(name) ?? `${name}-${podName}`,
       target: mountPath,
       readOnly: configMapOf(name) !== undefined,
@@ -81,7 +99,7 @@ export function readKubernetes(secret: Record<string, string>) {
     configMaps: objects.filter(({ kind }) => kind === "ConfigMap"),
     probes: probes.map(({ httpGet: { path, port } }) => ({
       path,
-      port: container.ports.find(({ name }) => name === port).containerPort,
+      port: container.ports.find(({ name }: Named) => name === port).containerPort,
     })),
   };
 }

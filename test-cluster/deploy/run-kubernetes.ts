@@ -1,14 +1,16 @@
 // Runs the pods of kubernetes.yaml on hosts of their own, and restarts one. deploy.test.ts starts this program.
+
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { present } from "../harness/present.ts";
 import { eventually } from "../harness/wait.ts";
 import { createHosts } from "./hosts.ts";
 import { discoverThrough, logIn, nodeAt, PATIENCE } from "./jobs.ts";
 import { composeContainer, readCompose, readKubernetes } from "./manifests.ts";
 
-const [folder, musterPath] = process.argv.slice(2);
+const [folder, musterPath] = [present(process.argv[2]), present(process.argv[3])];
 const [adminPassword, dbPassword] = [randomUUID(), randomUUID()];
 const { pods, configMaps, probes } = readKubernetes({
   "admin-password": adminPassword,
@@ -18,7 +20,8 @@ const { pods, configMaps, probes } = readKubernetes({
 const names = pods.map(({ name }) => name);
 const hosts = await createHosts(folder, [...names, "postgres"], musterPath);
 for (const { metadata, data } of configMaps) {
-  for (const [file, text] of Object.entries(data)) writeFileSync(join(hosts.volumePath(metadata.name), file), text);
+  for (const [file, text] of Object.entries<string>(data))
+    writeFileSync(join(hosts.volumePath(metadata.name), file), text);
 }
 
 async function passesProbes(name: string): Promise<void> {
@@ -29,12 +32,16 @@ async function passesProbes(name: string): Promise<void> {
 }
 
 // The manifest has no database, so the Compose file's is borrowed.
-const { postgres } = readCompose().services;
+const postgres = present(readCompose().services.postgres);
 const database = composeContainer("postgres", postgres);
 writeFileSync(join(hosts.volumePath("secrets"), "db-password"), dbPassword);
 const databaseServer = hosts.run(database);
 await eventually(async () => {
-  assert.equal(await hosts.run(database, postgres.healthcheck.test.slice(1)).exited, 0, databaseServer.output());
+  assert.equal(
+    await hosts.run(database, present(postgres.healthcheck).test.slice(1)).exited,
+    0,
+    databaseServer.output(),
+  );
 }, PATIENCE);
 
 const running = pods.map((pod) => hosts.run(pod));
@@ -43,9 +50,9 @@ try {
   const nodes = names.map((name, index) => nodeAt(hosts.addressOf(name), name, index));
   await logIn(nodes, adminPassword);
   await discoverThrough(nodes, async () => {
-    assert.equal(await running[0].kill("SIGTERM"), 0);
-    running[0] = hosts.run(pods[0]);
-    await passesProbes(names[0]);
+    assert.equal(await present(running[0]).kill("SIGTERM"), 0);
+    running[0] = hosts.run(present(pods[0]));
+    await passesProbes(present(names[0]));
   });
 } catch (error) {
   for (const [at, child] of running.entries()) console.error(`${names[at]}:\n${child.output()}`);

@@ -19,7 +19,7 @@ export function createAuthority() {
   let count = 0;
 
   function create(name: string, flags: string[]) {
-    const [certFile, keyFile] = ["crt", "key"].map((kind) => join(path, `${count}.${kind}`));
+    const [certFile, keyFile] = [join(path, `${count}.crt`), join(path, `${count}.key`)];
     count++;
     const output = ["-subj", `/CN=${name}`, "-out", certFile, "-keyout", keyFile];
     execFileSync("openssl", [...NEW_CERTIFICATE, ...output, ...flags], { stdio: "pipe" });

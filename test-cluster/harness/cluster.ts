@@ -6,7 +6,10 @@ import { send } from "./http.ts";
 import { type Ports, reservePorts } from "./ports.ts";
 import { type Child, createTempFolder, spawnChild } from "./processes.ts";
 
-export const BUILT_COMMAND = [process.execPath, fileURLToPath(new URL("../../dist/muster.js", import.meta.url))];
+export const BUILT_COMMAND: [node: string, program: string] = [
+  process.execPath,
+  fileURLToPath(new URL("../../dist/muster.js", import.meta.url)),
+];
 const READY_TIMEOUT_MS = 40_000;
 const READY_POLL_MS = 25;
 

@@ -10,7 +10,7 @@ for (const group of left.groups) {
   try {
     process.kill(-group, "SIGKILL");
   } catch (error) {
-    if (error.code !== "ESRCH") process.exitCode = 1;
+    if (/** @type {NodeJS.ErrnoException} */ (error).code !== "ESRCH") process.exitCode = 1;
   }
 }
 for (const folder of left.folders) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });

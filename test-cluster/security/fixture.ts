@@ -1,6 +1,8 @@
 import { expect } from "vitest";
 import { api, withStore } from "../e2e/naming-fixture.ts";
 import type { NodeInfo } from "../harness/cluster.ts";
+import type { Params } from "../harness/http.ts";
+import { present } from "../harness/present.ts";
 import { eventually } from "../harness/wait.ts";
 
 export const ADMIN_PASSWORD = "first admin's pass&word";
@@ -17,7 +19,7 @@ export async function login(node: { url: string }, username = "nacos", password 
     body: new URLSearchParams({ username, password }),
   });
   if (!response.ok) throw new Error(`Login as ${username} answered ${response.status}: ${await response.text()}`);
-  return (await response.json()).accessToken;
+  return JSON.parse(await response.text()).accessToken;
 }
 
 export const passwordOf = (username: string) => `${username}-Secr3t`;
@@ -28,9 +30,10 @@ export async function createUser(
   username: string,
   permissions: [resource: string, action: string][],
 ): Promise<string> {
-  const accessToken = await login(nodes[0]);
-  const post = async (path, params) =>
-    expect((await api(nodes[0], "POST", `/v1/auth/${path}`, { accessToken, ...params })).status).toBe(200);
+  const first = present(nodes[0]);
+  const accessToken = await login(first);
+  const post = async (path: string, params: Params) =>
+    expect((await api(first, "POST", `/v1/auth/${path}`, { accessToken, ...params })).status).toBe(200);
   for (const [resource, action] of permissions) await post("permissions", { role: username, resource, action });
   await post("users", { username, password: passwordOf(username) });
   await post("roles", { role: username, username });
@@ -39,5 +42,5 @@ export async function createUser(
       expect((await api(node, "GET", "/v1/auth/roles", { accessToken, username })).body.totalCount).toBe(1),
     );
   }
-  return login(nodes[0], username, passwordOf(username));
+  return login(first, username, passwordOf(username));
 }

@@ -63,10 +63,10 @@ export function reshaped(...samples: object[]): fc.Arbitrary<unknown> {
       pathsOf(inner).map((path) => [key, ...path]),
     ),
   ];
-  function replace(value, [key, ...rest]: string[], odd: unknown) {
+  function replace(value: unknown, [key, ...rest]: string[], odd: unknown): unknown {
     if (key === undefined) return odd;
-    const inner = replace(value[key], rest, odd);
-    return Array.isArray(value) ? value.with(Number(key), inner) : { ...value, [key]: inner };
+    const inner = replace(Object(value)[key], rest, odd);
+    return Array.isArray(value) ? value.with(Number(key), inner) : { ...Object(value), [key]: inner };
   }
   const places = samples.flatMap((sample) => pathsOf(sample).map((path) => ({ sample, path })));
   return fc

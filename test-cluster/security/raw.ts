@@ -23,7 +23,7 @@ export function begin(port: number, path: string, options: Options = {}) {
   const reply = new Promise<{ status: number; text: string }>((resolve) => {
     call.on("error", ({ message }) => resolve({ status: 0, text: message }));
     call.on("response", async (response) => {
-      resolve({ status: response.statusCode, text: (await response.toArray()).join("") });
+      resolve({ status: response.statusCode ?? 0, text: (await response.toArray()).join("") });
     });
   });
   return { call, reply };

@@ -1,6 +1,7 @@
 // No release has a second migration yet, so these tests bring their own, and run them through the store's `migrate`.
 import { Kysely, sql } from "kysely";
 import { describe, expect, test } from "vitest";
+import { createSystemClock } from "../../../packages/server/src/system-clock.ts";
 import { createLine } from "../../../packages/store/src/sql/line.ts";
 import { ADDITIONS, type Addition, migrate } from "../../../packages/store/src/sql/migrations.ts";
 import type { Tables } from "../../../packages/store/src/sql/schema.ts";
@@ -38,7 +39,9 @@ const NOT_ONLY_ADDING = [
 async function migrateWith({ url: text }: TestDatabase, extra: Addition[]): Promise<void> {
   const url = parseDatabaseUrl(text);
   const engine = (await import(`../../../packages/store/src/sql/${url.engine}.ts`)).createEngine(url.target);
-  const db = new Kysely<Tables>({ dialect: { ...engine.dialect, createDriver: () => createLine(engine, url) } });
+  const db = new Kysely<Tables>({
+    dialect: { ...engine.dialect, createDriver: () => createLine(engine, url, createSystemClock()) },
+  });
   try {
     await migrate(db, engine, [...ADDITIONS, ...extra]);
   } finally {
