@@ -1,10 +1,8 @@
-// No release has a second migration yet, so these tests bring their own, and run them through the store's `migrate`.
-import { Kysely, sql } from "kysely";
+// No release has a second migration yet, so these tests bring their own, and have the store run them.
+import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
-import { createSystemClock } from "../../../packages/server/src/system-clock.ts";
-import { createLine } from "../../../packages/store/src/sql/line.ts";
-import { ADDITIONS, type Addition, migrate } from "../../../packages/store/src/sql/migrations.ts";
-import type { Tables } from "../../../packages/store/src/sql/schema.ts";
+import { createDatabase as connectTo } from "../../../packages/store/src/sql/database.ts";
+import { ADDITIONS, type Addition } from "../../../packages/store/src/sql/migrations.ts";
 import { parseDatabaseUrl } from "../../../packages/store/src/sql/url.ts";
 import type { TestDatabase } from "../../databases/backend.ts";
 import { publish, read } from "../../databases/config-http.ts";
@@ -36,18 +34,17 @@ const NOT_ONLY_ADDING = [
   ["raises schema_version", "update muster_store set schema_version = 2", /^removed.*muster_store.version/],
 ] as const;
 
-async function migrateWith({ url: text }: TestDatabase, extra: Addition[]): Promise<void> {
-  const url = parseDatabaseUrl(text);
-  const engine = (await import(`../../../packages/store/src/sql/${url.engine}.ts`)).createEngine(url.target);
-  const db = new Kysely<Tables>({
-    dialect: { ...engine.dialect, createDriver: () => createLine(engine, url, createSystemClock()) },
-  });
-  try {
-    await migrate(db, engine, [...ADDITIONS, ...extra]);
-  } finally {
-    await db.destroy();
-    await engine.close?.();
-  }
+const clock = {
+  nowMs: () => performance.now(),
+  after(delayMs: number, callback: () => void) {
+    const timer = setTimeout(callback, delayMs);
+    return () => clearTimeout(timer);
+  },
+};
+
+async function migrateWith({ url }: TestDatabase, extra: Addition[]): Promise<void> {
+  const database = await connectTo(parseDatabaseUrl(url), clock, [...ADDITIONS, ...extra]);
+  await database.prepare().finally(database.close);
 }
 
 export function migrationSuite(kind: DatabaseKind, createDatabase: () => Promise<TestDatabase>): void {

@@ -2,7 +2,7 @@ import type { Clock } from "@muster/core";
 import { Kysely } from "kysely";
 import type { Engine } from "./engine.ts";
 import { createLine } from "./line.ts";
-import { migrate } from "./migrations.ts";
+import { ADDITIONS, migrate } from "./migrations.ts";
 import type { Tables } from "./schema.ts";
 import type { DatabaseUrl } from "./url.ts";
 
@@ -16,7 +16,7 @@ const ENGINES: Record<DatabaseUrl["engine"], () => Promise<{ createEngine(target
 };
 
 /** Connects at first use. Each job has its own connection, so that a write that waits for a lock delays no reload. */
-export async function createDatabase(url: DatabaseUrl, clock: Clock) {
+export async function createDatabase(url: DatabaseUrl, clock: Clock, additions = ADDITIONS) {
   const engine = (await ENGINES[url.engine]()).createEngine(url.target);
   const open = () =>
     new Kysely<Tables>({ dialect: { ...engine.dialect, createDriver: () => createLine(engine, url, clock) } });
@@ -26,7 +26,7 @@ export async function createDatabase(url: DatabaseUrl, clock: Clock) {
   async function migrateOnce(): Promise<void> {
     const db = open();
     try {
-      await migrate(db, engine);
+      await migrate(db, engine, additions);
     } catch (error) {
       migrated = undefined;
       throw error;

@@ -63,7 +63,7 @@ async function add(db: Db, engine: Engine, additions: readonly Addition[], madeS
 }
 
 /** A database with more additions than this build knows is fine. The caller closes `db` afterwards, to free the lock. */
-export async function migrate(db: Db, engine: Engine, additions = ADDITIONS): Promise<void> {
+export async function migrate(db: Db, engine: Engine, additions: readonly Addition[]): Promise<void> {
   const found = await readStore(db, engine);
   if (found && (found.additions ?? 0) >= additions.length) return;
   await db.transaction().execute(async (tx) => {
