@@ -6,7 +6,14 @@ import { createTempFolder } from "../harness/processes.ts";
 import { eventually } from "../harness/wait.ts";
 import { callerAt, logIn, WITH_AUTH } from "./admin.ts";
 import { CURRENT, RELEASE, RELEASE_NAME } from "./builds.ts";
-import { type Application, lacksASteadyProvider, SDKS, STEADY, startApplication } from "./rolling/applications.ts";
+import {
+  type Application,
+  lacksASteadyProvider,
+  SDKS,
+  STEADY,
+  startApplication,
+  startFollower,
+} from "./rolling/applications.ts";
 import { expectChangesToSpread, expectNoRepairs, expectSettled, SETTING } from "./rolling/checks.ts";
 import { watchNode } from "./rolling/watch.ts";
 
@@ -36,6 +43,7 @@ test(`three nodes go from ${RELEASE_NAME} to this build and back, one at a time,
   context.onTestFinished(async () => void (await Promise.all(applications.map(({ stop }) => stop()))));
   const servers = nodes.map(({ address }) => address);
   for (const sdk of SDKS) applications.push(await startApplication(sdk, servers));
+  context.onTestFinished((await startFollower(nodes, token)).close);
   await expectSettled(nodes, token);
   const consumers = await Promise.all(
     applications.map(async ({ driver, rounds }) => ({

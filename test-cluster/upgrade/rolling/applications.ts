@@ -1,13 +1,17 @@
 // Official SDKs that stay registered and subscribed throughout, and keep changing an instance and a config each.
 import { setTimeout as sleep } from "node:timers/promises";
+import { createRoamingClient } from "../../chaos/clients.ts";
 import { type Sdk, startDriver } from "../../drivers/driver.ts";
+import type { NodeInfo } from "../../harness/cluster.ts";
+import { useToken } from "../../harness/session.ts";
 import { ADMIN } from "../admin.ts";
 
 /** Two hold gRPC connections, and the last one beats and polls over HTTP. */
 export const SDKS: Sdk[] = ["java3", "go", "npm"];
-/** Its instances, one of each SDK, never change. */
+/** Its instances never change: one of each SDK, and one of the follower. */
 export const STEADY = "steady";
-export const STEADY_PORTS = SDKS.map((_, at) => 8000 + at);
+const FOLLOWER_PORT = 8100;
+export const STEADY_PORTS = [...SDKS.map((_, at) => 8000 + at), FOLLOWER_PORT];
 
 const CHURN = "churn";
 const ROUNDS_MAX = 2_000;
@@ -48,6 +52,17 @@ export async function startApplication(sdk: Sdk, servers: string[]) {
       await churning;
     },
   };
+}
+
+/**
+ * An SDK picks its node at random. This provider starts on the first node and moves on to the next, as the upgrade does,
+ * so that every node that stops has a provider to hand over.
+ */
+export async function startFollower(nodes: NodeInfo[], token: string): Promise<{ close(): void }> {
+  useToken(token);
+  const client = createRoamingClient(nodes, 0);
+  await client.register(STEADY, { ip: "127.0.0.1", port: FOLLOWER_PORT });
+  return client;
 }
 
 export function lacksASteadyProvider(hosts: { port: number; healthy: boolean }[]): boolean {
