@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { createStore } from "@muster/store";
 import { pino } from "pino";
-import { createConfigService } from "../../packages/server/src/config/service.ts";
-import { createSystemClock } from "../../packages/server/src/system-clock.ts";
+import { createConfigService } from "../../packages/server/src/features/config/service.ts";
+import { createSystemClock } from "../../packages/server/src/lib/system-clock.ts";
 import { LOCK_TIMEOUT_MS, STATEMENT_TIMEOUT_MS } from "../../packages/store/src/limits.ts";
 import { createTempFolder } from "../harness/processes.ts";
 

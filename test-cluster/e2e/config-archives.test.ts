@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { expect } from "vitest";
 import yazl from "yazl";
-import { unzip } from "../../packages/server/src/config/archive-unzip.ts";
+import { unzip } from "../../packages/server/src/features/config/archive/unzip.ts";
 import type { ClusterNode } from "../harness/cluster.ts";
 import {
   CONFIGS,

@@ -2,9 +2,9 @@
 import { dirname, join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect } from "vitest";
-import { checkOrigin } from "../../packages/server/src/http/browsers.ts";
-import { encodeRequest } from "../../packages/server/src/peers/codec.ts";
-import { SIGNATURE_HEADER, sign } from "../../packages/server/src/peers/wire.ts";
+import { encodeRequest } from "../../packages/server/src/cluster/codec.ts";
+import { checkOrigin } from "../../packages/server/src/ports/http/browsers.ts";
+import { SIGNATURE_HEADER, sign } from "../../packages/server/src/ports/peers/wire.ts";
 import { expectListed, newInstance, sharedNodes, test } from "../e2e/fixture.ts";
 import { api, withStore } from "../e2e/naming-fixture.ts";
 import { eventually } from "../harness/wait.ts";

@@ -1,6 +1,6 @@
 import type { CheckpointSlice } from "@muster/core";
 import { createTestNode, type TestNode } from "@muster/core/testing";
-import { pack, unpack } from "../../packages/server/src/peers/records.ts";
+import { pack, unpack } from "../../packages/server/src/cluster/records.ts";
 import { Knowledge } from "./knowledge.ts";
 import { Process } from "./scheduler.ts";
 import type { World } from "./world.ts";

@@ -1,5 +1,10 @@
 import type { PeerFailure, PeerRequest, PeerTransport } from "@muster/core";
-import { decodeRequest, decodeResponse, encodeRequest, encodeResponse } from "../../packages/server/src/peers/codec.ts";
+import {
+  decodeRequest,
+  decodeResponse,
+  encodeRequest,
+  encodeResponse,
+} from "../../packages/server/src/cluster/codec.ts";
 import type { Host } from "./host.ts";
 import type { Knowledge } from "./knowledge.ts";
 import type { Random } from "./random.ts";

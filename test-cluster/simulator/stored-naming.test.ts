@@ -9,8 +9,8 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { createStore } from "@muster/store";
 import { pino } from "pino";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { createNaming } from "../../packages/server/src/naming/naming.ts";
-import { createSystemClock } from "../../packages/server/src/system-clock.ts";
+import { createNaming } from "../../packages/server/src/features/naming/naming.ts";
+import { createSystemClock } from "../../packages/server/src/lib/system-clock.ts";
 import { cluster, ORDERS, times } from "./scenario.ts";
 
 const options = { host: "127.0.0.1", udpPush: "source", limits: { maxMetadataLength: 1024, maxInstancesPerClient: 1 } };

@@ -1,9 +1,9 @@
 // The causes that take long timers, and the ring's bounds. test-cluster/operations has the others, on real nodes.
 import { instanceAt, limits } from "@muster/core";
 import { describe, expect, test } from "vitest";
-import { localEvents, mergeEvents } from "../../packages/server/src/explain/events.ts";
-import { createRefusals } from "../../packages/server/src/explain/refusals.ts";
-import { createPollers } from "../../packages/server/src/naming/pollers.ts";
+import { localEvents, mergeEvents } from "../../packages/server/src/features/explain/events.ts";
+import { createPollers } from "../../packages/server/src/features/naming/pollers.ts";
+import { createRefusals } from "../../packages/server/src/features/naming/refused-calls.ts";
 import { cluster, KINDS, ORDERS, times } from "./scenario.ts";
 import { service, type World } from "./world.ts";
 

@@ -1,7 +1,7 @@
 import type { AuthOptions } from "./access/auth.ts";
-import type { Limits } from "./limits.ts";
-import type { UdpPolicy } from "./naming/udp-push.ts";
-import type { TlsOptions } from "./tls.ts";
+import type { UdpPolicy } from "./features/naming/udp-push.ts";
+import type { Limits } from "./ports/limits.ts";
+import type { TlsOptions } from "./ports/tls.ts";
 
 /** One entry of the members list. */
 export interface Member {

@@ -1,5 +1,5 @@
 import { ApiError, type ServiceName } from "@muster/core";
-import type { ConfigKey } from "../config/model.ts";
+import type { ConfigKey } from "../features/config/model.ts";
 import { type Action, type Grant, type Resource, resourceText } from "./permissions.ts";
 
 export interface Caller {

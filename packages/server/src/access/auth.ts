@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { ApiError, type Clock } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { Logger } from "pino";
-import { detached } from "../parse.ts";
+import { detached } from "../nacos/params.ts";
 import { Access, ANYONE, type Caller, type Need, NOBODY } from "./access.ts";
 import { createAccounts, FIRST_ADMIN } from "./accounts.ts";
 import { createAudit } from "./audit.ts";

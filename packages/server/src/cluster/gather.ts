@@ -1,0 +1,36 @@
+import type { Node } from "@muster/core";
+import type { z } from "zod";
+import type { PeerClient } from "../ports/peers/peer-client.ts";
+import type { PeerRoutes } from "../ports/peers/peer-server.ts";
+
+const TIMEOUT_MS = 2_000;
+
+interface Topic<Question, Answer> {
+  path: string;
+  question: z.ZodType<Question>;
+  answer: z.ZodType<Answer>;
+  /** This node's part. */
+  local(question: Question): Answer;
+}
+
+const encode = (message: unknown) => Buffer.from(JSON.stringify(message));
+const decode = (message: Buffer): unknown => JSON.parse(message.toString());
+
+/** Puts one question to every member, for what only the node that holds a connection knows. */
+export function createGathering<Question, Answer>(node: Node, peers: PeerClient, topic: Topic<Question, Answer>) {
+  const { path, local } = topic;
+  const peerRoutes: PeerRoutes = { [path]: (body) => encode(local(topic.question.parse(decode(body)))) };
+
+  async function gather(question: Question): Promise<{ answers: Answer[]; unansweredMembers: string[] }> {
+    const members = node.membership.peerIds();
+    const read = (body: Buffer) => topic.answer.parse(decode(body));
+    const ask = (member: string) => peers.call(member, path, encode(question), TIMEOUT_MS, read).catch(() => undefined);
+    const theirs = await Promise.all(members.map(ask));
+    return {
+      answers: [local(question), ...theirs.filter((answer) => answer !== undefined)],
+      unansweredMembers: members.filter((_, at) => theirs[at] === undefined),
+    };
+  }
+
+  return { gather, peerRoutes };
+}

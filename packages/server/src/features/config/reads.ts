@@ -1,0 +1,99 @@
+import type { Entry, Store } from "@muster/store";
+import { wildcard } from "../../lib/wildcard.ts";
+import { type Config, type ConfigKey, keyText, type Paging, parseKeyText, type Reader, type Search } from "./model.ts";
+import type { ConfigService } from "./service.ts";
+import { FORMAL, fieldsOf, GRAY, locate, toConfig } from "./stored.ts";
+
+type Reads = Pick<ConfigService, "read" | "md5" | "detail" | "grayReleases" | "byIds" | "search" | "keys">;
+
+/** Of the configs whose parsed form is kept for the next reader. Adapters keep an encoding beside each. */
+const RECENT_BYTES_MAX = 8 * 1024 * 1024;
+const RECENT_ENTRY_BYTES = 2 * 1024;
+
+function holdsInOrder(content: Buffer, parts: string[]): boolean {
+  let at = 0;
+  return parts.every((part) => {
+    const found = content.indexOf(part, at);
+    at = found + Buffer.byteLength(part);
+    return found >= 0;
+  });
+}
+
+function nameMatcher(pattern: string | undefined, blur: boolean | undefined): (name: string) => boolean {
+  if (!pattern) return () => true;
+  return blur ? wildcard(pattern) : (name) => name === pattern;
+}
+
+/** The operations that read this node's cache. */
+export function configReads(store: Store): Reads {
+  const recent = new Map<Entry, Config>();
+  let recentBytes = 0;
+
+  function recentConfig(entry: Entry): Config {
+    let config = recent.get(entry);
+    if (config) return config;
+    config = toConfig(entry);
+    const bytes = entry.content.length + RECENT_ENTRY_BYTES;
+    recentBytes += bytes;
+    if (recentBytes > RECENT_BYTES_MAX) {
+      recent.clear();
+      recentBytes = bytes;
+    }
+    recent.set(entry, config);
+    return config;
+  }
+
+  function pick(key: ConfigKey, { ip, tag, labelTag }: Reader): Entry | undefined {
+    if (store.entries(GRAY).size > 0) {
+      const beta = store.get(...locate(key, "beta"));
+      if (beta && fieldsOf(beta).betaIps?.includes(ip)) return beta;
+      const tagged = (tag || labelTag) && store.get(...locate(key, `tag_${tag || labelTag}`));
+      if (tagged) return tagged;
+    }
+    return tag ? undefined : store.get(...locate(key, ""));
+  }
+
+  const under = (kind: string, parent: string) =>
+    [...store.entries(kind).values()].filter((entry) => entry.key.startsWith(`${parent}/`));
+  const ifPresent = (entry: Entry | undefined): Config | undefined => entry && toConfig(entry);
+
+  function search(
+    { namespace, group, dataId, blur, appName, tags, types, content, isVisible }: Search,
+    paging?: Paging,
+  ) {
+    const [isGroup, isDataId] = [nameMatcher(group, blur), nameMatcher(dataId, blur)];
+    const parts = content?.split("*").filter(Boolean) ?? [];
+    const found: { id: number; entry: Entry }[] = [];
+    for (const entry of under(FORMAL, namespace)) {
+      const key = parseKeyText(entry.key);
+      if (!isGroup(key.group) || !isDataId(key.dataId) || isVisible?.(key) === false) continue;
+      const { id, details } = fieldsOf(entry);
+      if (appName && details.appName !== appName) continue;
+      if (tags?.length && !tags.some((tag) => details.tags?.includes(tag))) continue;
+      if (types?.length && !types.includes(details.type ?? "text")) continue;
+      if (holdsInOrder(entry.content, parts)) found.push({ id, entry });
+    }
+    found.sort((a, b) => a.id - b.id);
+    const page = paging ? found.slice((paging.pageNo - 1) * paging.pageSize, paging.pageNo * paging.pageSize) : found;
+    return { total: found.length, items: page.map(({ entry }) => toConfig(entry)) };
+  }
+
+  return {
+    search,
+    read(key, reader) {
+      const entry = pick(key, reader);
+      return entry && recentConfig(entry);
+    },
+    md5: (key, reader) => pick(key, reader)?.md5 ?? "",
+    detail: (key, variant = "") => ifPresent(store.get(...locate(key, variant))),
+    grayReleases: (key) =>
+      under(GRAY, keyText(key))
+        .map(toConfig)
+        .sort((a, b) => a.id - b.id),
+    keys: (namespace) => under(FORMAL, namespace).map((entry) => parseKeyText(entry.key)),
+    byIds(ids) {
+      const byId = new Map([...store.entries(FORMAL).values()].map((entry) => [fieldsOf(entry).id, entry]));
+      return [...new Set(ids)].flatMap((id) => ifPresent(byId.get(id)) ?? []);
+    },
+  };
+}

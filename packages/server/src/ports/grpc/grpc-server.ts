@@ -1,0 +1,211 @@
+import { createServer, type Socket } from "node:net";
+import { createServer as createTlsServer } from "node:tls";
+import { Server, ServerCredentials, type ServerUnaryCall, type sendUnaryData, status } from "@grpc/grpc-js";
+import {
+  Ack,
+  BiRequestStreamService,
+  ConnectionSetupRequest,
+  decodePayload,
+  encodePayload,
+  type Payload,
+  RequestService,
+  readBody,
+} from "@muster/protocol";
+import { compiledParser } from "../../nacos/params.ts";
+import { BUFFER_CHECK_MS, largestOver, PORT_BYTES_MAX, portIsFull } from "../buffers.ts";
+import { CONNECTIONS_REFUSED_MAX, limitText } from "../limits.ts";
+import type { Tls } from "../tls.ts";
+import { type CallParts, createCalls } from "./calls.ts";
+import { Session, type Stream } from "./session.ts";
+
+export type GrpcServer = ReturnType<typeof createGrpcServer>;
+
+interface Parts extends CallParts {
+  /** What the SetupAckRequest offers. */
+  abilities: Record<string, boolean>;
+  tls: Tls | undefined;
+}
+
+const SETUP_TIMEOUT_MS = 30_000;
+/** Long enough for a connection past the limit to hear why. */
+const SURPLUS_TIMEOUT_MS = 2_000;
+/** A client holds any further calls back itself. */
+const CALLS_IN_FLIGHT_MAX = 4_096;
+const STREAMS_MAX = 8;
+const STREAM_MESSAGE_BYTES_MAX = 256 * 1024;
+/** How many of the largest messages a connection may leave unread, or half sent. */
+const BUFFERED_MESSAGES_MAX = 4;
+const BUFFERED_BYTES_MIN = 128 * 1024 * 1024;
+
+const parseAck = compiledParser(Ack);
+const codec = { requestDeserialize: decodePayload, responseSerialize: (alreadyEncoded: Buffer) => alreadyEncoded };
+
+/** Nacos's gRPC port. It owns the sockets, since grpc-js can neither tell when one closes nor close one. */
+export function createGrpcServer(parts: Parts) {
+  const { node, abilities, auth, limits, tls, log } = parts;
+  const { connections } = node;
+  const answer = createCalls(parts);
+  /** By `ip:port`, as grpc-js names a call's peer. */
+  const sessions = new Map<string, Session>();
+  const setupAck = encodePayload(
+    "SetupAckRequest",
+    JSON.stringify({ headers: {}, module: "internal", abilityTable: abilities }),
+  );
+  const bufferedBytesMax = Math.max(BUFFERED_BYTES_MIN, BUFFERED_MESSAGES_MAX * limits.maxMessageBytes);
+  const portBytesMax = Math.max(PORT_BYTES_MAX, 2 * bufferedBytesMax);
+
+  /** Its instances stay listed as orphans, since the client is alive and will reconnect. */
+  function dismiss(session: Session, reason: string): void {
+    if (session.connection) connections.dismiss(session.connection, reason);
+    else if (!session.closing) session.close(reason);
+  }
+
+  function cutOff(session: Session, reason: string): void {
+    if (!session.closing) log.warn({ connection: session.id, reason }, "Closing a client's connection");
+    dismiss(session, reason);
+  }
+
+  function checkConduct(session: Session): void {
+    if (session.pacing.isFlooding) cutOff(session, `It floods this node: ${limitText(limits, "maxCallsPerSecond")}.`);
+    if (session.heldBytes() > bufferedBytesMax)
+      cutOff(session, `It has over ${bufferedBytesMax} bytes half sent, waiting or unread.`);
+  }
+
+  function serveCall(call: ServerUnaryCall<Payload, Buffer>, reply: sendUnaryData<Buffer>): void {
+    const session = sessions.get(call.getPeer());
+    const bytes = session?.received(call.request) ?? 0;
+    if (session) session.waitingBytes += bytes;
+    answer(call, session, (payload) => {
+      reply(null, payload);
+      if (!session) return;
+      session.waitingBytes -= bytes;
+      if (!call.cancelled) {
+        // grpc-js raises this when the call's stream closes, however it ends.
+        const { length } = payload;
+        session.unreadBytes += length;
+        call.once("cancelled", () => (session.unreadBytes -= length));
+      }
+      checkConduct(session);
+    }).catch(reply);
+  }
+
+  function setUp(session: Session, stream: Stream, payload: Payload): void {
+    const { clientVersion, labels, abilityTable } = ConnectionSetupRequest.parse(readBody(payload));
+    if (!session.connection) {
+      session.client = { ip: payload.metadata?.clientIp || session.remoteIp, version: clientVersion, labels };
+      session.connection = connections.open(session.id, session);
+    }
+    // The C# SDK stops reading its stream for good if it gets one unasked.
+    if (abilityTable != null && !stream.writableNeedDrain) stream.write(setupAck);
+    session.streams.add(stream);
+    if (session.streams.size > STREAMS_MAX) cutOff(session, `It has opened over ${STREAMS_MAX} streams.`);
+    for (const wake of session.awaitingSetup) wake();
+  }
+
+  function serveStream(stream: Stream): void {
+    const session = sessions.get(stream.getPeer());
+    // The stream's end alone does not end the client: only its socket's does.
+    const forget = () => session?.streams.delete(stream);
+    stream.on("cancelled", forget).on("error", forget);
+    stream.on("end", () => {
+      forget();
+      stream.end();
+    });
+    if (session?.isSurplus) {
+      stream.emit("error", {
+        code: status.UNAVAILABLE,
+        details: `Too many connections: ${limitText(limits, "maxConnections")}.`,
+      });
+      return;
+    }
+    stream.on("data", (payload: Payload) => {
+      session?.received(payload);
+      if (!session || session.closing) return;
+      try {
+        if (session.acksDue > 0) session.acksDue--;
+        else if (session.connection || payload.metadata?.type !== "ConnectionSetupRequest") session.pacing.count();
+        if ((payload.body?.value.length ?? 0) > STREAM_MESSAGE_BYTES_MAX) return;
+        if (payload.metadata?.type === "ConnectionSetupRequest") {
+          setUp(session, stream, payload);
+        } else if (session.connection) {
+          const { requestId, resultCode } = parseAck(readBody(payload));
+          connections.acked(session.connection, requestId, resultCode === 200);
+          session.acked(requestId, resultCode === 200);
+        }
+      } catch (error) {
+        log.debug({ connection: session.id, reason: (error as Error).message }, "Ignoring a stream message");
+      }
+    });
+  }
+
+  const grpc = new Server({
+    "grpc.enable_channelz": 0,
+    "grpc.max_receive_message_length": limits.maxMessageBytes,
+    "grpc.max_concurrent_streams": CALLS_IN_FLIGHT_MAX,
+  });
+  grpc.addService(
+    {
+      request: { ...RequestService.request, ...codec },
+      requestBiStream: { ...BiRequestStreamService.requestBiStream, ...codec },
+    },
+    { request: serveCall, requestBiStream: serveStream },
+  );
+  // TLS ends at the listener, which can change its certificate.
+  const injector = grpc.createConnectionInjector(ServerCredentials.createInsecure());
+
+  function accept(socket: Socket): void {
+    const peer = `${socket.remoteAddress}:${socket.remotePort}`;
+    const earlier = sessions.get(peer);
+    // One ip and port can reach two of this host's addresses at once, and their calls could not be told apart.
+    if (earlier && earlier.localIp !== socket.localAddress) {
+      socket.destroy();
+      return;
+    }
+    // The same two ends again: the client has closed that one, and a busy node has yet to read it.
+    earlier?.socket.destroy();
+    const session = new Session(socket, limits, sessions.size >= limits.maxConnections);
+    sessions.set(peer, session);
+    const timeoutMs = session.isSurplus ? SURPLUS_TIMEOUT_MS : SETUP_TIMEOUT_MS;
+    const setupTimer = setTimeout(() => session.connection || socket.destroy(), timeoutMs).unref();
+    socket.once("close", () => {
+      clearTimeout(setupTimer);
+      if (sessions.get(peer) === session) sessions.delete(peer);
+      if (session.connection) connections.closedByClient(session.connection);
+      session.ended();
+    });
+    injector.injectConnection(socket);
+  }
+
+  function checkBuffers(): void {
+    const busy = [...sessions.values()].filter((one) => one.pacing.isFlooding || one.heldBytes() > 0);
+    for (const session of busy) checkConduct(session);
+    for (const session of largestOver(busy, (one) => one.heldBytes(), portBytesMax))
+      cutOff(session, portIsFull(portBytesMax));
+    node.clock.after(BUFFER_CHECK_MS, checkBuffers);
+  }
+  checkBuffers();
+
+  // Whatever it subscribed to goes with the connection, and it must pass as that user again to get it back.
+  auth.accounts.onRevoked((isAffected) => {
+    for (const session of sessions.values()) {
+      if ([...session.users].some(isAffected)) dismiss(session, "Its user's account or permissions have changed.");
+    }
+  });
+
+  const listener = tls
+    ? tls.keepCurrent(createTlsServer({ ...tls.serverOptions(), ALPNProtocols: ["h2"], noDelay: true }, accept))
+    : createServer({ noDelay: true }, accept);
+  listener.maxConnections = limits.maxConnections + CONNECTIONS_REFUSED_MAX;
+
+  return {
+    listener,
+    dismiss,
+    sessions: (): Session[] => [...sessions.values()],
+
+    close(): void {
+      listener.close();
+      for (const { socket } of sessions.values()) socket.destroy();
+      grpc.forceShutdown();
+    },
+  };
+}

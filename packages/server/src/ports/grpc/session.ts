@@ -1,0 +1,159 @@
+import type { Socket } from "node:net";
+import { type ServerDuplexStream, status } from "@grpc/grpc-js";
+import type { ClientChannel, ClientDescription, Connection, PushMessage } from "@muster/core";
+import { encodePayload, type Payload } from "@muster/protocol";
+import { serviceInfoJson } from "../../nacos/service-json.ts";
+import type { Limits } from "../limits.ts";
+import { Pacing } from "./pacing.ts";
+
+export type Stream = ServerDuplexStream<Payload, Buffer>;
+
+/** Time for the stream's last status to leave before its socket is destroyed. */
+const CLOSE_GRACE_MS = 250;
+/** The Python SDK reconnects at once, but registers again only on a 30 s timer. */
+const PYTHON_GRACE_MS = 40_000;
+
+/** Past this many messages that the client has not read, `request` writes no more. */
+const UNREAD_MAX = 20_000;
+
+/** More than the headers and framing that come with a message, so that those never add up. */
+const MESSAGE_OVERHEAD_BYTES = 16 * 1024;
+
+export type Module = "internal" | "naming" | "config";
+
+const encodedPushes = new WeakMap<PushMessage, Buffer>();
+
+/** The fields that every push needs: some SDKs cannot parse one without them. */
+export function pushFields(requestId: string, module: Module): string {
+  return `"headers":{},"requestId":"${requestId}","module":"${module}"`;
+}
+
+/** One SDK's TCP connection. No request names its connection, so every call on the socket belongs to it. */
+export class Session implements ClientChannel {
+  readonly id: string;
+  readonly socket: Socket;
+  readonly remoteIp: string;
+  readonly localIp: string | undefined;
+  /** Set from the stream's set-up until the connection ends. */
+  connection: Connection | undefined;
+  /** What the client says of itself in the set-up. None of it is an identity. */
+  client = { ip: "", version: "", labels: {} as Record<string, string> };
+  /** A client may open a new stream on the same socket. Pushes take the oldest that is still open. */
+  readonly streams = new Set<Stream>();
+  /** Wakes the calls that came before the set-up. */
+  readonly awaitingSetup = new Set<() => void>();
+  closing = false;
+  /** It came when the node had all the connections that it may have, and is only told so. */
+  readonly isSurplus: boolean;
+  readonly pacing: Pacing;
+  /** Those as whom it has called. */
+  readonly users = new Set<string>();
+  /** Of responses that the client has yet to take. */
+  unreadBytes = 0;
+  /** Of calls that wait for their turn, their login or their handler. */
+  waitingBytes = 0;
+  /** Pushes that it may still answer. Any other message on its stream counts as a call. */
+  acksDue = 0;
+  #finishedBytes = 0;
+  #admissions: Promise<unknown> = Promise.resolve();
+  readonly #unacked = new Map<string, (succeeded: boolean) => void>();
+  readonly #closeHooks: (() => void)[] = [];
+
+  constructor(socket: Socket, limits: Limits, isSurplus: boolean) {
+    this.isSurplus = isSurplus;
+    this.pacing = new Pacing(limits);
+    this.socket = socket;
+    this.localIp = socket.localAddress;
+    this.remoteIp = socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
+    this.id = `${Date.now()}_${this.remoteIp}_${socket.remotePort}`;
+  }
+
+  get graceMs(): number {
+    return this.client.version.startsWith("Nacos-Python-Client") ? PYTHON_GRACE_MS : 0;
+  }
+
+  describe(): ClientDescription {
+    const { ip, version, labels } = this.client;
+    return { ip, port: this.socket.remotePort ?? 0, agent: version, app: labels.AppName };
+  }
+
+  inOrder<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#admissions.then(work);
+    this.#admissions = result.catch(() => {});
+    return result;
+  }
+
+  /** Gives about how much the message takes. */
+  received({ body }: Payload): number {
+    const bytes = (body?.value.length ?? 0) + MESSAGE_OVERHEAD_BYTES;
+    this.#finishedBytes = Math.min(this.#finishedBytes + bytes, this.socket.bytesRead);
+    return bytes;
+  }
+
+  /** What the node holds for it. Half-sent messages are estimated: grpc-js holds those, and does not tell. */
+  heldBytes(): number {
+    return this.closing ? 0 : this.socket.bytesRead - this.#finishedBytes + this.waitingBytes + this.unreadBytes;
+  }
+
+  send(payload: Buffer): void {
+    const [stream] = this.streams;
+    this.acksDue++;
+    stream?.write(payload);
+  }
+
+  /** Sends a push, and tells whether the client acknowledged it as a success in time. */
+  request(requestId: string, payload: Buffer, timeoutMs: number): Promise<boolean> {
+    if (this.closing) return Promise.resolve(false);
+    return new Promise((resolve) => {
+      const settle = (succeeded: boolean) => {
+        clearTimeout(timer);
+        this.#unacked.delete(requestId);
+        resolve(succeeded);
+      };
+      const timer = setTimeout(settle, timeoutMs, false).unref();
+      this.#unacked.set(requestId, settle);
+      const [stream] = this.streams;
+      if (stream && stream.writableLength < UNREAD_MAX) this.send(payload);
+    });
+  }
+
+  acked(requestId: string, succeeded: boolean): void {
+    this.#unacked.get(requestId)?.(succeeded);
+  }
+
+  /** Calls back once, when either side ends the connection. */
+  onClose(hook: () => void): void {
+    if (this.closing) queueMicrotask(hook);
+    else this.#closeHooks.push(hook);
+  }
+
+  /** From now on it takes no calls, and holds nothing for its client. */
+  ended(): void {
+    this.closing = true;
+    this.connection = undefined;
+    for (const settle of this.#unacked.values()) settle(false);
+    for (const hook of this.#closeHooks.splice(0)) hook();
+  }
+
+  push(message: PushMessage): void {
+    let payload = encodedPushes.get(message);
+    if (!payload) {
+      const json = `{${pushFields(message.requestId, "naming")},"serviceInfo":${serviceInfoJson(message, "bare")}}`;
+      payload = encodePayload("NotifySubscriberRequest", json);
+      encodedPushes.set(message, payload);
+    }
+    this.send(payload);
+  }
+
+  probe(requestId: string): void {
+    this.send(encodePayload("ClientDetectionRequest", `{${pushFields(requestId, "internal")}}`));
+  }
+
+  /** The stream ends with an error, because the Python SDK does not reconnect after a normal end. */
+  close(reason: string): void {
+    this.ended();
+    for (const stream of this.streams) stream.emit("error", { code: status.UNAVAILABLE, details: reason });
+    this.streams.clear();
+    setTimeout(() => this.socket.destroy(), CLOSE_GRACE_MS).unref();
+  }
+}

@@ -1,0 +1,23 @@
+import type { Server } from "node:net";
+import { StartError } from "../options.ts";
+
+/** `purpose` and `flag` tell the user which of the node's ports failed, and how to move it. */
+export function listen(server: Server, host: string, port: number, purpose: string, flag: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const fail = ({ code, message }: NodeJS.ErrnoException) => {
+      const causes: Record<string, string> = {
+        EADDRINUSE: `the port is already in use. Stop what uses it, or choose another with ${flag}`,
+        EACCES: `permission denied. Choose a port above 1023 with ${flag}`,
+        EADDRNOTAVAIL: "this machine has no such address. Check --host",
+        ENOTFOUND: "the name does not resolve. Check --host",
+      };
+      reject(new StartError(`Cannot listen for ${purpose} on ${host}:${port}: ${causes[code ?? ""] ?? message}.`));
+    };
+    server.once("error", fail);
+    // The default backlog of 511 is too short for the clients of a failed node, which all come at once.
+    server.listen({ host, port, backlog: 4096 }, () => {
+      server.off("error", fail);
+      resolve();
+    });
+  });
+}

@@ -1,0 +1,77 @@
+import { readFile } from "node:fs/promises";
+import { createSecureContext, type SecureContext, type Server } from "node:tls";
+import type { Clock } from "@muster/core";
+import type { Logger } from "pino";
+import { StartError } from "../options.ts";
+
+export type Tls = Awaited<ReturnType<typeof loadTls>>;
+
+export interface TlsOptions {
+  certFile: string;
+  keyFile: string;
+  /** Signs the peers' certificates, and the clients'. Without it, the system's authorities do. */
+  caFile: string | undefined;
+  requireClientCerts: boolean;
+}
+
+const RELOAD_INTERVAL_MS = 2_000;
+const HANDSHAKE_TIMEOUT_MS = 10_000;
+
+async function readPems({ certFile, keyFile, caFile }: TlsOptions) {
+  const read = async (path: string) => (await readFile(path, "utf8")).trim();
+  const pems = { cert: await read(certFile), key: await read(keyFile), ...(caFile && { ca: await read(caFile) }) };
+  // OpenSSL takes an empty certificate for none, and a CA file without one for a list of no authorities.
+  for (const [path, pem] of [
+    [certFile, pems.cert],
+    [caFile, pems.ca],
+  ]) {
+    if (path && !pem?.includes("-----BEGIN CERTIFICATE-----")) throw new Error(`${path} holds no PEM certificate`);
+  }
+  if (!pems.key) throw new Error(`${keyFile} is empty`);
+  return pems;
+}
+
+/** One certificate for all three ports and for dialling peers. New connections get it as soon as its files change. */
+export async function loadTls(options: TlsOptions, clock: Clock, log: Logger) {
+  const servers: Server[] = [];
+  let pems: Awaited<ReturnType<typeof readPems>>;
+  let context: SecureContext;
+  let lastProblem = "";
+  try {
+    pems = await readPems(options);
+    context = createSecureContext(pems);
+  } catch (error) {
+    throw new StartError(
+      `Cannot use the TLS files: ${(error as Error).message}. Check --tls-cert, --tls-key and --tls-ca.`,
+    );
+  }
+
+  async function reload(): Promise<void> {
+    try {
+      const next = await readPems(options);
+      if (next.cert !== pems.cert || next.key !== pems.key || next.ca !== pems.ca) {
+        context = createSecureContext(next);
+        pems = next;
+        for (const server of servers) server.setSecureContext(pems);
+        log.info({ file: options.certFile }, "Reloaded the TLS certificate");
+      }
+      lastProblem = "";
+    } catch (error) {
+      const reason = (error as Error).message;
+      if (reason !== lastProblem) log.warn({ reason }, "Cannot use the changed TLS files. Keeping the last good ones");
+      lastProblem = reason;
+    }
+    clock.after(RELOAD_INTERVAL_MS, reload);
+  }
+  clock.after(RELOAD_INTERVAL_MS, reload);
+
+  return {
+    serverOptions: () => ({ ...pems, requestCert: options.requireClientCerts, handshakeTimeout: HANDSHAKE_TIMEOUT_MS }),
+    clientOptions: () => ({ secureContext: context }),
+
+    keepCurrent<Kind extends Server>(server: Kind): Kind {
+      servers.push(server);
+      return server;
+    },
+  };
+}
