@@ -3,7 +3,7 @@ import { instanceAt, limits } from "@muster/core";
 import { describe, expect, test } from "vitest";
 import { localEvents, mergeEvents } from "../../packages/server/src/features/explain/events.ts";
 import { createPollers } from "../../packages/server/src/features/naming/pollers.ts";
-import { createRefusals } from "../../packages/server/src/features/naming/refused-calls.ts";
+import { createRefusedCalls } from "../../packages/server/src/features/naming/refused-calls.ts";
 import { cluster, KINDS, ORDERS, times } from "./scenario.ts";
 import { service, type World } from "./world.ts";
 
@@ -127,10 +127,10 @@ test.each([
 
 test("a storm of refusals from one ip is not even read, and leaves room for another's", () => {
   const { world, a } = cluster(1);
-  const refusals = createRefusals(a.node);
+  const refusedCalls = createRefusedCalls(a.node);
   let reads = 0;
   const refuse = (ip) =>
-    refusals.record({ user: "", ip }, "No.", () => {
+    refusedCalls.record({ user: "", ip }, "No.", () => {
       reads++;
       return { action: "Registration", namespace: null, group: "", service: "orders", instances: [7] };
     });

@@ -41,7 +41,6 @@ export function nodeOver(parts: NodeParts): Node {
     stop: parts.stop,
     receive: parts.receive,
     heartbeatCall: parts.forwarding.call,
-    nextRequestId: parts.nextRequestId,
     hybridNowMs: parts.hybrid.nowMs,
   };
 }

@@ -73,8 +73,6 @@ export interface Node {
    * `done` runs exactly once, and may run before this returns.
    */
   heartbeatCall(call: HeartbeatCall, done: (outcome: HeartbeatResult | ApiError) => void): void;
-  /** Take the id of every request to a client from here, so that its ack cannot pass for that of a push or a probe. */
-  nextRequestId(): string;
   /** The hybrid clock. Save it with a reserve, and give the next run a `startStampMs` above it. */
   hybridNowMs(): number;
 }
@@ -128,8 +126,6 @@ export interface NodeIndex {
   exists(service: ServiceKey): boolean;
   /** Every service that exists. Copy it before awaiting anything. */
   keys(): Iterable<ServiceKey>;
-  /** The sorted names of one group's services. It takes a pass over all services. */
-  names(namespace: string, group: string): string[];
   /** Tests each instance as it was registered or stored, hidden ones too. It builds no list, so it suits a search. */
   hasInstance(service: ServiceKey, isWanted: (instance: Instance) => boolean): boolean;
   stored(service: ServiceKey): StoredView | undefined;

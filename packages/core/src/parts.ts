@@ -113,7 +113,6 @@ export function assembleParts(options: NodeOptions) {
     directory,
     push,
     connections,
-    nextRequestId,
     lanes,
     forwarding,
     receive: (request: PeerRequest): PeerResponse => exchange.answer(request, handle),

@@ -1,6 +1,8 @@
 // The JSON bodies that SDKs send over gRPC for configs. Unknown fields are ignored.
+
 import { z } from "zod";
 import * as rules from "./config-names.ts";
+import { REQUIRED } from "./names.ts";
 import { orDefault } from "./naming-messages.ts";
 
 /** The `errorCode` of a `ConfigQueryResponse` for a config that does not exist. */
@@ -53,7 +55,7 @@ export const ConfigBatchListenRequest = z.object({
 
 /** The body of a `ConfigFuzzyWatchRequest` or a `NamingFuzzyWatchRequest`. */
 export const FuzzyWatchRequest = z.object({
-  groupKeyPattern: z.string("is required").max(1024, "must be at most 1024 characters long"),
+  groupKeyPattern: z.string(REQUIRED).max(1024, "must be at most 1024 characters long"),
   watchType: z.enum(["WATCH", "CANCEL_WATCH"], "must be WATCH or CANCEL_WATCH"),
   receivedGroupKeys: orDefault(z.array(z.string("must be text"), "must be a list"), []),
   initializing: flag(false),

@@ -1,6 +1,6 @@
 // The rules for a config's names and fields, the same on every route. Null, absent and "" all mean "not set".
 import { z } from "zod";
-import { DEFAULT_NAMESPACE } from "./names.ts";
+import { DEFAULT_NAMESPACE, REQUIRED } from "./names.ts";
 
 export const CONTENT_BYTES_MAX = 10 * 1024 * 1024;
 export const CONFIG_TYPES = ["properties", "xml", "json", "text", "html", "yaml", "toml", "unset"] as const;
@@ -10,7 +10,7 @@ const CONFIG_TAGS_MAX = 5;
 const CONFIG_TAG_LENGTH_MAX = 64;
 const BETA_IPS_MAX = 1_000;
 
-const string = z.string({ error: (issue) => (issue.input == null ? "is required" : "must be text") });
+const string = z.string({ error: (issue) => (issue.input == null ? REQUIRED : "must be text") });
 /** It stops there, since a pattern can overflow the stack on megabytes of text. */
 const upTo = (max: number) => string.max(max, { error: `must be at most ${max} characters long`, abort: true });
 const optional = (schema: z.ZodType<string>) => schema.nullish().transform((value) => value || undefined);
@@ -21,7 +21,7 @@ const name = (max: number) => upTo(max).regex(/^[\w.:-]*$/, "may hold only lette
 /** SDKs and exports use these names as file names. */
 const fileName = (max: number) =>
   name(max)
-    .min(1, "is required")
+    .min(1, REQUIRED)
     .refine((value) => value !== "." && value !== "..", "may not be '.' or '..'");
 
 const items = (list: string | undefined) =>
@@ -37,7 +37,7 @@ export const tenant = upTo(64)
 export const namespaceOf = (spelling: string): string => spelling || DEFAULT_NAMESPACE;
 
 export const content = string
-  .regex(/\S/, { error: "is required", abort: true })
+  .regex(/\S/, { error: REQUIRED, abort: true })
   .refine((text) => Buffer.byteLength(text) <= CONTENT_BYTES_MAX, {
     error: ({ input }) => `is ${Buffer.byteLength(input as string)} bytes long; the limit is ${CONTENT_BYTES_MAX}`,
     abort: true,
@@ -91,6 +91,6 @@ export const betaIps = optional(upTo(32_768).regex(/^[\w.:%, -]*$/, "must be a c
 
 export const namespaceName = prose(256)
   .trim()
-  .min(1, "is required")
+  .min(1, REQUIRED)
   .regex(/^[^@#$%^&*]*$/, "may not hold any of @#$%^&*");
 export const namespaceDesc = optional(prose(256));

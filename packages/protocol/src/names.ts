@@ -7,9 +7,12 @@ export const DEFAULT_CLUSTER = "DEFAULT";
 /** Counted over keys and values. No node takes more, and `--max-metadata-length` is usually far less. */
 const METADATA_LENGTH_MAX = 1024 * 1024;
 
+/** The message of every rule that finds its value missing. Nacos has a code of its own for that. */
+export const REQUIRED = "is required";
+
 const text = (max: number) =>
   z
-    .string({ error: (issue) => (issue.input == null ? "is required" : "must be text") })
+    .string({ error: (issue) => (issue.input == null ? REQUIRED : "must be text") })
     .max(max, { error: `must be at most ${max} characters long`, abort: true });
 
 const named = (max: number, pattern: RegExp, rule: string, fallback: string) =>
@@ -21,9 +24,7 @@ const named = (max: number, pattern: RegExp, rule: string, fallback: string) =>
 /** Nacos's rule, and no control characters or half surrogates, which would not survive a log or the wire. */
 const PRINTABLE = /^[^\s\p{Cc}\p{Cs}\u4e00-\u9fa5]*$/u;
 const required = (max: number) =>
-  text(max)
-    .min(1, "is required")
-    .regex(PRINTABLE, "may not hold white space, control characters or Chinese characters");
+  text(max).min(1, REQUIRED).regex(PRINTABLE, "may not hold white space, control characters or Chinese characters");
 
 export const namespaceId = named(64, /^[\w-]*$/, "letters, digits, '_' and '-'", DEFAULT_NAMESPACE);
 export const groupName = named(128, /^[\w.:-]*$/, "letters, digits, '_', '-', '.' and ':'", DEFAULT_GROUP);
@@ -39,7 +40,7 @@ export const instanceId = named(1024, /^[^\p{Cs}]*$/u, "well-formed text", "");
 
 const PORT_RULE = "must be a whole number from 0 to 65535";
 export const port = z
-  .int({ error: (issue) => (issue.input == null ? "is required" : PORT_RULE) })
+  .int({ error: (issue) => (issue.input == null ? REQUIRED : PORT_RULE) })
   .min(0, PORT_RULE)
   .max(65_535, PORT_RULE);
 
@@ -67,10 +68,21 @@ export const metadata = z
     return ["{", members.join(","), "}"].join("");
   });
 
-/** Names the first field that is wrong, and why. */
-export function describeIssue({ issues: [issue] }: z.ZodError): string {
-  const field = issue?.path.join(".") || "body";
-  return issue?.message === "is required"
-    ? `Param '${field}' is required.`
-    : `Param '${field}' is illegal, it ${issue?.message.replace(/^(Invalid|Too)/, "is wrong: $1")}.`;
+/** What is wrong with one parameter. `complaint` is `REQUIRED`, or words that follow "it". */
+export interface Problem {
+  param: string;
+  complaint: string;
 }
+
+export function firstProblem({ issues: [issue] }: z.ZodError): Problem {
+  // Zod's own messages are whole sentences.
+  const complaint = (issue?.message ?? "").replace(/^(Invalid|Too)/, "is wrong: $1");
+  return { param: issue?.path.join(".") || "body", complaint };
+}
+
+export function describeProblem({ param, complaint }: Problem): string {
+  return complaint === REQUIRED ? `Param '${param}' is required.` : `Param '${param}' is illegal, it ${complaint}.`;
+}
+
+/** Names the first field that is wrong, and why. */
+export const describeIssue = (error: z.ZodError): string => describeProblem(firstProblem(error));

@@ -34,7 +34,7 @@ export const WireInstance = z.object(
     enabled: flag(true),
     metadata: names.metadata,
   },
-  { error: (issue) => (issue.input == null ? "is required" : "must be an object") },
+  { error: (issue) => (issue.input == null ? names.REQUIRED : "must be an object") },
 );
 export type WireInstance = z.infer<typeof WireInstance>;
 

@@ -79,6 +79,9 @@ export function decodePayload(bytes: Buffer): Payload {
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_OBJECT, OPEN_LIST, CLOSE_OBJECT, CLOSE_LIST] = Buffer.from('"\\,{[}]');
 
+/** The one limit on a body's shape that an operator can raise. */
+export class NestingError extends RangeError {}
+
 /** Runs before the parser, which would first build all of it. */
 function checkShape(json: Buffer, nestingMax: number): void {
   let [depth, values] = [0, 0];
@@ -94,7 +97,7 @@ function checkShape(json: Buffer, nestingMax: number): void {
       commasAt[depth] = commas;
     } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
       values++;
-      if (++depth > nestingMax) throw new RangeError(`The body is nested over ${nestingMax} levels deep.`);
+      if (++depth > nestingMax) throw new NestingError(`The body is nested over ${nestingMax} levels deep.`);
       commasAt[depth] = 0;
     } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
       if (depth > 0) depth--;

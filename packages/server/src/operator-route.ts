@@ -1,19 +1,16 @@
-import { ApiError, type ServiceKey, serviceKey } from "@muster/core";
-import { names } from "@muster/protocol";
-import { type AnswerOf, type ParamsOf, type Route, type RouteName, routes } from "@muster/protocol/operator-api";
-import type { FastifyInstance, FastifyRequest } from "fastify";
+// Serves the routes under /muster/v1, whose paths, parameters and answers `@muster/protocol/operator-api` declares.
+import { ApiError } from "@muster/core";
+import type { AnswerOf, Route as Contract, ParamsOf, RouteName } from "@muster/protocol/operator-api";
+import { routes } from "@muster/protocol/operator-api";
 import { ofService } from "./access/access.ts";
-import { splitGroupedName } from "./nacos/service-names.ts";
-import { type Params, trimmedParams } from "./ports/http/call.ts";
+import type { Endpoint, Finder } from "./access/endpoint.ts";
+import { missingParam, paramError } from "./nacos/params.ts";
+import { type NamedService, namedService, splitGroupedName } from "./nacos/service-names.ts";
+import type { HttpCall, Params } from "./ports/http/call.ts";
+import type { HttpSettings, Route } from "./ports/http/route.ts";
 
-/** A route that names a service also gets its key, once the caller's permission for it has been checked. */
-export type Given<Name extends RouteName> = ParamsOf<Name> &
-  (ParamsOf<Name> extends { service: string } ? { key: ServiceKey } : unknown);
-
-type Handle<Name extends RouteName> = (
-  params: Given<Name>,
-  request: FastifyRequest,
-) => AnswerOf<Name> | Promise<AnswerOf<Name>>;
+/** `input` is the parameters as the route's schema has parsed them. */
+type OperatorCall<Input> = HttpCall & { input: Input };
 
 const NACOS_NAMES = Object.entries({
   tenant: "namespace",
@@ -23,7 +20,7 @@ const NACOS_NAMES = Object.entries({
   clusterName: "cluster",
 });
 
-function readParams({ params: schema }: Route, given: Params): Record<string, unknown> {
+function readInput({ params: schema }: Contract, given: Params): unknown {
   // If Nacos's names were ignored, a change meant for one namespace or group would land in the default one.
   for (const [theirs, ours] of NACOS_NAMES) {
     if (ours in schema.shape && given[theirs] && given[theirs] !== given[ours])
@@ -33,31 +30,27 @@ function readParams({ params: schema }: Route, given: Params): Record<string, un
   const parsed = schema.safeParse(grouped ? { ...given, group: grouped.group, service: grouped.name } : given);
   if (parsed.success) return parsed.data;
   const field = String(parsed.error.issues[0]?.path[0]);
-  const message = given[field] === undefined ? `Param '${field}' is required.` : names.describeIssue(parsed.error);
-  throw new ApiError("invalid_argument", message);
+  throw given[field] === undefined ? missingParam(field) : paramError(parsed.error);
 }
 
-/** Serves one route of the operator API. It also needs an entry in `access/needs.ts`. */
-export function serveRoute<Name extends RouteName>(
-  app: FastifyInstance,
+export const inputService: Finder<{ input: { namespace: string; group: string; service: string } }, NamedService> = {
+  find: ({ input: { namespace, group, service } }) => namedService(namespace, group, service),
+  scopeOf: ofService,
+};
+
+export function operatorRoute<Name extends RouteName, Found>(
   name: Name,
-  handle: Handle<Name>,
-  config: { whileNotServing?: true } = {},
-): void {
-  const route: Route = routes[name];
-  app.route({
-    method: route.method,
-    url: route.path,
-    config,
-    async handler(request, reply) {
-      const params = readParams(route, trimmedParams(request));
-      if (typeof params.service === "string") {
-        const service = { namespace: String(params.namespace), group: String(params.group), name: params.service };
-        request.access.require(ofService(service));
-        params.key = serviceKey(service);
-      }
-      reply.header("cache-control", "no-store");
-      return handle(params as Given<Name>, request);
+  endpoint: Endpoint<OperatorCall<ParamsOf<Name>>, Found, AnswerOf<Name>> & HttpSettings,
+): Route {
+  const contract: Contract = routes[name];
+  return {
+    // `prepare` makes each call the kind that the endpoint takes.
+    ...(endpoint as unknown as Route),
+    method: contract.method,
+    path: contract.path,
+    prepare(call) {
+      call.reply.header("cache-control", "no-store");
+      Object.assign(call, { input: readInput(contract, call.params) });
     },
-  });
+  };
 }

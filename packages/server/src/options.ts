@@ -1,8 +1,3 @@
-import type { AuthOptions } from "./access/auth.ts";
-import type { UdpPolicy } from "./features/naming/udp-push.ts";
-import type { Limits } from "./ports/limits.ts";
-import type { TlsOptions } from "./ports/tls.ts";
-
 /** One entry of the members list. */
 export interface Member {
   /** `host:port`, the same on every node. */
@@ -11,6 +6,44 @@ export interface Member {
   host: string;
   /** The port at which this node reaches that member's peer listener. */
   peerPort: number;
+}
+
+export interface AuthOptions {
+  enabled: boolean;
+  /** For the account `nacos`, on the first start. */
+  adminPassword: string | undefined;
+  tokenTtlSeconds: number;
+  /** Shows a generated password to the operator, once and outside the log. */
+  showPassword(user: string, password: string): void;
+}
+
+export interface TlsOptions {
+  certFile: string;
+  keyFile: string;
+  /** Signs the peers' certificates, and the clients'. Without it, the system's authorities do. */
+  caFile: string | undefined;
+  requireClientCerts: boolean;
+}
+
+/** Where pushes may go: only to the address that the request came from, also to one that it names, or nowhere. */
+export type UdpPolicy = "source" | "any" | "off";
+
+/** The limits that an operator can change. Each is a flag: `maxPolls` is `--max-polls`. */
+export interface Limits {
+  maxMessageBytes: number;
+  maxBodyBytes: number;
+  maxNesting: number;
+  maxMetadataLength: number;
+  maxInstancesPerClient: number;
+  maxSubscriptionsPerClient: number;
+  maxConnections: number;
+  maxPolls: number;
+  maxCallsPerSecond: number;
+}
+
+/** Names the limit and its flag, for the caller to pass on to an operator. */
+export function limitText(limits: Limits, name: keyof Limits): string {
+  return `the limit is ${limits[name]} (--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)})`;
 }
 
 export interface ServerOptions {

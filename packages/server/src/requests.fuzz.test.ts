@@ -11,12 +11,13 @@ import { pino } from "pino";
 import { afterAll, expect, test } from "vitest";
 import { damaged, fuzz, ODD_NAMES, reshaped } from "../../../test-cluster/security/fuzz.ts";
 import { createAuth } from "./access/auth.ts";
-import { configHandlers } from "./features/config/grpc.ts";
+import { configRequests } from "./features/config/grpc.ts";
 import { createListeners } from "./features/config/listeners.ts";
 import { createConfigService } from "./features/config/service.ts";
-import { namingHandlers } from "./features/naming/grpc.ts";
+import { namingRequests } from "./features/naming/grpc.ts";
 import { createNaming } from "./features/naming/naming.ts";
 import { createSystemClock } from "./lib/system-clock.ts";
+import { GRPC_DIALECT } from "./nacos/grpc-dialect.ts";
 import { createCalls } from "./ports/grpc/calls.ts";
 import { Session } from "./ports/grpc/session.ts";
 
@@ -38,8 +39,8 @@ const limits = { maxNesting: 32, maxMetadataLength: 1_000, maxInstancesPerClient
 const auth = createAuth({ enabled: false }, store, clock, log);
 const config = createConfigService(store, log);
 const naming = createNaming({ node, store, options: { limits, udpPush: "off" }, log });
-const handlers = { ...namingHandlers(naming), ...configHandlers(node, config, createListeners(config)) };
-const answer = createCalls({ node, handlers, auth, limits, pauseGate() {}, log });
+const requests = [...namingRequests(node, naming), ...configRequests(node, config, createListeners(config))];
+const answer = createCalls({ node, auth, options: { limits }, pauseGate() {}, log }, requests);
 // Naming is not started, so no health check ever probes an address that an input names.
 await store.open();
 node.membership.setMembers([]);
@@ -57,12 +58,12 @@ afterAll(async () => {
 
 let connections = 0;
 async function call(request) {
-  const session = new Session(new Socket(), limits, false);
+  const session = new Session(new Socket(), { limits, clock, dialect: GRPC_DIALECT }, false);
   const connection = node.connections.open(`client-${++connections}`, session);
   session.connection = connection;
   const before = writes;
   let reply: Record<string, unknown>;
-  await answer({ request }, session, (payload) => (reply = readBody(decodePayload(payload))));
+  await answer({ request: { payload: request, session } }, (payload) => (reply = readBody(decodePayload(payload))));
   const changed = writes > before;
   node.connections.closedByClient(connection);
   session.ended();
@@ -102,8 +103,8 @@ async function check(bytes: Buffer): Promise<void> {
   if (!reply.success) expect({ changed, ...reply }).toMatchObject({ changed: false, message: expect.any(String) });
 }
 
-test("there is a valid sample for every handler", async () => {
-  expect(Object.keys(BODIES).sort()).toEqual(Object.keys(handlers).sort());
+test("there is a valid sample for every request type", async () => {
+  expect(Object.keys(BODIES).sort()).toEqual(requests.map(({ type }) => type).sort());
   for (const [type, body] of Object.entries(BODIES))
     expect((await call(decodePayload(encode(type, body)))).reply, type).toMatchObject({ success: true });
 });

@@ -6,20 +6,19 @@ import { createStore, UnusableStore } from "@muster/store";
 import type { Logger } from "pino";
 import { createAuth } from "./access/auth.ts";
 import { openDataFolder } from "./cluster/data-folder.ts";
-import { distroRoutes, distroTransport } from "./cluster/distro-transport.ts";
+import { distroQuestion, distroTransport } from "./cluster/distro-transport.ts";
 import { handOver } from "./cluster/hand-over.ts";
-import { createAnnouncer, storeRoutes } from "./cluster/store-notices.ts";
-import { addAccountRoutes } from "./features/accounts/users.ts";
-import { addConfigApi } from "./features/config/index.ts";
-import { createConfigService } from "./features/config/service.ts";
-import { addConsole } from "./features/console/page.ts";
-import { addExplainApi } from "./features/explain/index.ts";
-import { namingHandlers } from "./features/naming/grpc.ts";
-import { addNamingRoutes } from "./features/naming/http/routes.ts";
-import { createNaming } from "./features/naming/naming.ts";
-import { addOperatorApi } from "./features/status/index.ts";
-import { addClusterRoutes } from "./features/status/nacos-routes.ts";
+import { createAnnouncer, noticeQuestion } from "./cluster/store-notices.ts";
+import type { Feature, Parts } from "./feature.ts";
+import { accountsFeature } from "./features/accounts/index.ts";
+import { configFeature } from "./features/config/index.ts";
+import { consoleFeature } from "./features/console/index.ts";
+import { drainFeature } from "./features/drain/index.ts";
+import { explainFeature } from "./features/explain/index.ts";
+import { namingFeature } from "./features/naming/index.ts";
+import { statusFeature } from "./features/status/index.ts";
 import { createSystemClock } from "./lib/system-clock.ts";
+import { GRPC_DIALECT } from "./nacos/grpc-dialect.ts";
 import { type Member, type RunningServer, type ServerOptions, StartError } from "./options.ts";
 import { createGrpcServer } from "./ports/grpc/grpc-server.ts";
 import { createHttpServer } from "./ports/http/http-server.ts";
@@ -31,12 +30,25 @@ import { loadTls } from "./ports/tls.ts";
 
 const BOOT_IDS = 2 ** 48 - 1;
 
+function createFeatures(parts: Parts): Feature[] {
+  const naming = namingFeature(parts);
+  return [
+    naming,
+    configFeature(parts),
+    accountsFeature(parts),
+    consoleFeature(),
+    explainFeature(parts, naming),
+    drainFeature(parts, naming),
+    statusFeature(parts, naming),
+  ];
+}
+
 /** The composition root: starts one node, and resolves once its HTTP and peer ports listen. */
 export async function startServer(options: ServerOptions, log: Logger): Promise<RunningServer> {
-  const { host, advertise, clusterSecret, dataDir, historyDays, limits, trustedProxies, onLoopback } = options;
+  const { host, advertise, clusterSecret, dataDir, historyDays } = options;
   const clock = createSystemClock();
   const tls = options.tls && (await loadTls(options.tls, clock, log));
-  const folder = await openDataFolder(dataDir, log);
+  const folder = await openDataFolder(dataDir, clock, log);
   const store = createStore({
     url: options.db ?? (options.members.length === 0 ? `sqlite:${join(dataDir, "muster.db")}` : undefined),
     dumpPath: join(dataDir, "dump"),
@@ -45,12 +57,11 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     log,
     announce: (seq) => announce(seq),
   });
-  const peers = createPeerClient(clusterSecret, store.id, tls, log);
+  const peers = createPeerClient(clusterSecret, store.id, tls, clock, log);
   let onServing = () => {};
   const caughtUp = new Promise<void>((resolve) => {
     onServing = resolve;
   });
-
   const node = createNode({
     identity: { member: advertise, boot: randomInt(1, BOOT_IDS), generation: folder.generation },
     startStampMs: folder.startStampMs,
@@ -61,47 +72,29 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     saveGeneration: folder.save,
     onServing,
   });
-
   const announce = createAnnouncer(node, peers, clock, log);
-
-  const pauseGate = createPauseGate(node);
-  const abilities = { supportPersistentInstanceByGrpc: true, fuzzyWatch: true, lock: false, mcp: false };
-  const isServing = () => grpc.listener.listening;
-  const ownNames = [host, advertise.replace(/:\d+$/, ""), ...options.allowedHosts].map((name) => name.toLowerCase());
-  const isOurName = (name: string) => ownNames.includes(name);
   const auth = createAuth(options.auth, store, clock, log);
-  const naming = createNaming({ node, store, peers, options, log });
-  const shared = { node, auth, limits, tls, pauseGate, log };
-  const http = createHttpServer({ ...shared, isServing, trustedProxies, isOurName, onLoopback });
-  addConsole(http);
-  addAccountRoutes(http, auth, log);
-  addNamingRoutes(http, naming, auth, log);
-  addClusterRoutes(http, { node, store, isServing, authEnabled: auth.enabled, log });
-  const explainApi = addExplainApi(http, naming, peers);
-  const configApi = addConfigApi({
-    http,
-    node,
-    config: createConfigService(store, log),
-    peers,
-    pollsMax: limits.maxPolls,
+
+  const isServing = (): boolean => grpc.listener.listening;
+  const features = createFeatures({
+    options,
+    clock,
     log,
+    node,
+    store,
+    auth,
+    peers,
+    isServing,
+    features: () => features,
   });
-  const configStats = configApi.stats;
-  const operatorApi = addOperatorApi({ http, naming, store, peers, auth, options, isServing, configStats });
-  // Neither a poll nor a UDP subscription knows its user, and both are made again within seconds.
-  auth.accounts.onRevoked(configApi.releasePolls);
-  auth.accounts.onRevoked(naming.udp.endAll);
-  const handlers = { ...namingHandlers(naming), ...configApi.handlers };
-  const grpc = createGrpcServer({ ...shared, handlers, abilities });
-  const peerRoutes = {
-    ...operatorApi.peerRoutes,
-    ...distroRoutes(node),
-    ...storeRoutes(store),
-    ...configApi.peerRoutes,
-    ...explainApi.peerRoutes,
-    ...naming.clients.peerRoutes,
-  };
-  const peerServer = createPeerServer(peerRoutes, clusterSecret, store.id, tls);
+  const routes = features.flatMap((feature) => feature.routes ?? []);
+  const requests = features.flatMap((feature) => feature.requests ?? []);
+  const questions = [distroQuestion(node), noticeQuestion(store), ...features.flatMap((one) => one.questions ?? [])];
+
+  const portParts = { options, node, auth, tls, pauseGate: createPauseGate(node), log };
+  const http = createHttpServer(portParts, routes, isServing);
+  const grpc = createGrpcServer(portParts, requests, GRPC_DIALECT);
+  const peerServer = createPeerServer(questions, clusterSecret, store.id, tls, clock);
   const listenForSdks = (server = grpc.listener) =>
     listen(server, host, options.grpcPort, "SDKs (gRPC)", "--grpc-port");
 
@@ -113,10 +106,10 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
   async function release(): Promise<void> {
     clock.stop();
     grpc.close();
-    naming.udp.close();
     peers.close();
     peerServer.close().closeAllConnections();
     http.server.close().closeAllConnections();
+    for (const feature of features) await feature.close?.();
     await store.close();
     await folder.close();
   }
@@ -133,7 +126,7 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     // Before any word with a peer, which must be refused if it uses another store.
     await store.open();
     await auth.start();
-    naming.start();
+    for (const feature of features) feature.start?.();
     if (options.members.length > 0) await listen(peerServer, host, options.peerPort, "peers", "--peer-port");
   } catch (error) {
     await release();
@@ -150,12 +143,17 @@ export async function startServer(options: ServerOptions, log: Logger): Promise<
     log.info({ member: advertise, generation: node.self.generation, host, port, grpcPort }, "Ready");
   });
 
+  async function shutDown(): Promise<void> {
+    for (const feature of features) feature.leave?.();
+    await handOver(node, grpc);
+    await release();
+  }
+
   return {
     ready,
     setMembers,
     close() {
-      configApi.releasePolls();
-      closing ??= handOver(node, grpc).then(release);
+      closing ??= shutDown();
       return closing;
     },
   };

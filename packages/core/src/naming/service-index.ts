@@ -1,4 +1,4 @@
-import { hostAndPort, type Instance, type ServiceKey, serviceKey } from "../model/instance.ts";
+import { hostAndPort, type Instance, type ServiceKey } from "../model/instance.ts";
 import { buildList, hasPublished, type Service } from "../model/service.ts";
 import { isBlank, type Stored } from "../model/stored.ts";
 import type { Context } from "../state/context.ts";
@@ -125,15 +125,6 @@ export function createServiceIndex({ bus, self, stats }: Context) {
     /** Every service that exists. */
     *keys(): Generator<ServiceKey> {
       for (const [key, service] of services) if (exists(service)) yield key;
-    },
-
-    names(namespace: string, group: string): string[] {
-      const prefix = serviceKey({ namespace, group, name: "" });
-      const names: string[] = [];
-      for (const [key, service] of services) {
-        if (key.startsWith(prefix) && exists(service)) names.push(key.slice(prefix.length));
-      }
-      return names.sort();
     },
   };
 }

@@ -1,5 +1,4 @@
 import { ApiError, type ServiceName } from "@muster/core";
-import type { ConfigKey } from "../features/config/model.ts";
 import { type Action, type Grant, type Resource, resourceText } from "./permissions.ts";
 
 export interface Caller {
@@ -9,12 +8,6 @@ export interface Caller {
   readonly grants: readonly Grant[];
 }
 
-/**
- * What a route or request type needs. With `read` and `write`, each service or config is checked as its name is read
- * from the request. With `login`, the route itself shows or changes only what is the caller's.
- */
-export type Need = "nothing" | "login" | Action | "admin";
-
 export const ANYONE: Caller = { name: "", isAdmin: true, grants: [] };
 export const NOBODY: Caller = { name: "", isAdmin: false, grants: [] };
 
@@ -23,30 +16,20 @@ const NAMED_MAX = 10;
 
 export const callerText = (user: string, ip: string): string => (user ? `${user} at ${ip}` : ip);
 
-export const ofService = ({ namespace, group, name }: ServiceName): Resource => ({
-  namespace,
-  group,
-  type: "naming",
-  name,
-});
-export const ofConfig = ({ namespace, group, dataId }: ConfigKey): Resource => ({
-  namespace,
-  group,
-  type: "config",
-  name: dataId,
-});
+export function ofService({ namespace, group, name }: ServiceName): Resource {
+  return { namespace, group, type: "naming", name };
+}
 
-/** The one place that decides what a call may do, on every port and route. */
+/** What one call may do, on whichever port, and what the audit is to say of it. */
 export class Access {
   readonly caller: Caller;
   /** What the call has named, for the audit. */
   readonly named: string[] = [];
-  readonly #action: Action;
+  /** Its success goes into the audit. A refusal always does. */
+  isAudited = false;
 
-  constructor(caller: Caller, need: Need) {
+  constructor(caller: Caller) {
     this.caller = caller;
-    this.#action = need === "write" ? "write" : "read";
-    if (need === "admin") this.requireAdmin();
   }
 
   /** For lists, which leave out what the caller may not read. */
@@ -59,16 +42,17 @@ export class Access {
     return this.caller.isAdmin || this.caller.grants.some((grant) => grant.inNamespace(namespace));
   }
 
-  require(resource: Resource, action = this.#action): void {
-    if (this.#action === "write") this.note(resourceText(resource));
+  require(action: Action, resource: Resource): void {
+    const { alias, namespace } = resource;
+    if (alias !== undefined && !this.mayEnter(namespace)) this.refuse(`use ${alias}`);
+    if (action === "write") this.note(resourceText(resource));
     if (!this.#may(action, resource)) this.refuse(`${action} ${resourceText(resource)}`);
   }
 
   /** A list of a namespace that is closed to the caller is refused, since "empty" would be untrue. */
-  requireIn(namespace: string): void {
-    const opens = (grant: Grant) => grant.allows(this.#action) && grant.inNamespace(namespace);
-    if (!this.caller.isAdmin && !this.caller.grants.some(opens))
-      this.refuse(`${this.#action} in namespace ${namespace}`);
+  requireIn(action: Action, namespace: string): void {
+    const opens = (grant: Grant) => grant.allows(action) && grant.inNamespace(namespace);
+    if (!this.caller.isAdmin && !this.caller.grants.some(opens)) this.refuse(`${action} in namespace ${namespace}`);
   }
 
   requireAdmin(): void {

@@ -2,23 +2,17 @@ import { randomBytes } from "node:crypto";
 import { ApiError, type Clock } from "@muster/core";
 import type { Store } from "@muster/store";
 import type { Logger } from "pino";
-import { detached } from "../nacos/params.ts";
-import { Access, ANYONE, type Caller, type Need, NOBODY } from "./access.ts";
+import { keepRecent } from "../lib/recent.ts";
+import { detached } from "../lib/text.ts";
+import type { AuthOptions } from "../options.ts";
+import { Access, ANYONE, type Caller, NOBODY } from "./access.ts";
 import { createAccounts, FIRST_ADMIN } from "./accounts.ts";
 import { createAudit } from "./audit.ts";
 import { createConceal } from "./conceal.ts";
+import type { Level } from "./endpoint.ts";
 import { createPasswords } from "./passwords.ts";
 
 export type Auth = ReturnType<typeof createAuth>;
-
-export interface AuthOptions {
-  enabled: boolean;
-  /** For the account `nacos`, on the first start. */
-  adminPassword: string | undefined;
-  tokenTtlSeconds: number;
-  /** Shows a generated password to the operator, once and outside the log. */
-  showPassword(user: string, password: string): void;
-}
 
 /** What a call carries. A token wins over a password. */
 export interface Credentials {
@@ -35,14 +29,14 @@ const USERNAME_LENGTH_MAX = 64;
 const PASSWORD_LENGTH_MAX = 1_024;
 const SET_UP_RETRY_MS = 1_000;
 
-const refusal = (message: string) => new ApiError("forbidden", message);
+const forbidden = (message: string) => new ApiError("forbidden", message);
 
 /** Finds out who is calling. Create it before the store opens. */
 export function createAuth(options: AuthOptions, store: Store, clock: Clock, log: Logger) {
   const accounts = createAccounts(store);
-  const checkPassword = createPasswords();
+  const checkPassword = createPasswords(clock);
   /** Tokens whose signature has been verified. Their user is still looked up at each call. */
-  const verified = new Map<string, { name: string; epoch: unknown; expiresAtMs: number }>();
+  const verified = keepRecent<{ name: string; epoch: unknown; expiresAtMs: number }>(TOKENS_REMEMBERED_MAX);
 
   function signingKey(): Buffer {
     const key = accounts.tokenKey();
@@ -55,10 +49,9 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
     const { jwtVerify } = await import("jose/jwt/verify");
     const { payload } = await jwtVerify(token, key, { algorithms: ["HS256"], requiredClaims: ["sub", "exp"] }).catch(
       ({ code }) => {
-        throw refusal(code === "ERR_JWT_EXPIRED" ? "token expired!" : "token invalid!");
+        throw forbidden(code === "ERR_JWT_EXPIRED" ? "token expired!" : "token invalid!");
       },
     );
-    if (verified.size >= TOKENS_REMEMBERED_MAX) verified.delete(verified.keys().next().value as string);
     verified.set(detached(token), {
       name: String(payload.sub),
       epoch: payload.epoch,
@@ -70,14 +63,14 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
     if (!verified.has(token) && token.length <= TOKEN_LENGTH_MAX) await verify(token);
     const claims = verified.get(token);
     const user = claims && accounts.user(claims.name);
-    if (!claims || !user || user.epoch !== claims.epoch) throw refusal("token invalid!");
-    if (Date.now() >= claims.expiresAtMs) throw refusal("token expired!");
+    if (!claims || !user || user.epoch !== claims.epoch) throw forbidden("token invalid!");
+    if (Date.now() >= claims.expiresAtMs) throw forbidden("token expired!");
     return accounts.callerOf(claims.name, user);
   }
 
   async function byPassword({ username, password, ip }: Credentials) {
     // Nacos's words, and the same for an unknown user as for a wrong password.
-    const unknown = () => refusal("user not found! Log in, or check the user name and password.");
+    const unknown = () => forbidden("user not found! Log in, or check the user name and password.");
     if (!username || !password || username.length > USERNAME_LENGTH_MAX || password.length > PASSWORD_LENGTH_MAX)
       throw unknown();
     const hash = accounts.user(username)?.passwordHash;
@@ -106,23 +99,16 @@ export function createAuth(options: AuthOptions, store: Store, clock: Clock, log
     enabled: options.enabled,
     accounts,
     audit: createAudit(clock, log),
-    /** Call it on an error before a caller is told. With auth off, every caller is an operator. */
-    conceal: options.enabled ? createConceal(log) : () => {},
+    /** Gives the error as a caller may see it. With auth off, every caller is an operator. */
+    conceal: options.enabled ? createConceal(log) : <Thrown>(error: Thrown) => error,
 
     /** Call it once the store has tried to open. */
     start: (): Promise<void> | undefined => (options.enabled ? setUp() : undefined),
 
-    /** Identifies the caller of a route or request type. `seen` learns who it is, even if that is then refused. */
-    async admit(
-      need: Need | undefined,
-      credentials: () => Credentials,
-      seen: (caller: Caller) => void,
-    ): Promise<Access> {
-      if (need === undefined) throw refusal("This call has no stated permission, so nobody may make it.");
-      if (need === "nothing") return new Access(NOBODY, need);
-      const caller = options.enabled ? await identify(credentials()) : ANYONE;
-      seen(caller);
-      return new Access(caller, need);
+    /** Identifies the caller, unless the level needs none. What the caller may then do is for `serve` to check. */
+    async admit(level: Level, credentials: () => Credentials): Promise<Access> {
+      if (level === "nothing") return new Access(NOBODY);
+      return new Access(options.enabled ? await identify(credentials()) : ANYONE);
     },
 
     /** With auth off it accepts anything, so that an SDK which is given a password still works. */

@@ -1,5 +1,6 @@
 import bcrypt from "bcrypt";
 import { expect, test } from "vitest";
+import { createSystemClock } from "../lib/system-clock.ts";
 import { createPasswords } from "./passwords.ts";
 
 const hash = bcrypt.hashSync("right", 4);
@@ -13,13 +14,13 @@ function crowd(check, ip: string): void {
 }
 
 test("one address cannot take every place in the queue", async () => {
-  const check = createPasswords();
+  const check = createPasswords(createSystemClock());
   crowd(check, "127.0.0.2");
   expect(await check("127.0.0.3", "ann", "right", hash)).toBe(true);
 });
 
 test("a full queue does not let a guesser search for a remembered password at full speed", async () => {
-  const check = createPasswords();
+  const check = createPasswords(createSystemClock());
   await check("127.0.0.3", "ann", "right", hash);
   crowd(check, "127.0.0.2");
   for (let at = 0; at < 20; at++) expect(() => check("127.0.0.2", "ann", `wrong-${at}`, hash)).toThrow(BUSY);
@@ -28,7 +29,7 @@ test("a full queue does not let a guesser search for a remembered password at fu
 });
 
 test("two unknown users never share a check, just as two known ones do not", async () => {
-  const check = createPasswords();
+  const check = createPasswords(createSystemClock());
   const ghost = check("127.0.0.2", "ghost", "guess", undefined);
   const phantom = check("127.0.0.2", "phantom", "guess", undefined);
   expect(phantom).not.toBe(ghost);

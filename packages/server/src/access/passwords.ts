@@ -1,6 +1,8 @@
 import { createHmac, randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError } from "@muster/core";
+import { ApiError, type Clock } from "@muster/core";
+import pLimit, { type LimitFunction } from "p-limit";
+import { keepRecent } from "../lib/recent.ts";
+import { sleep } from "../lib/sleep.ts";
 
 /** Nacos's cost. A hash may come with up to 14, which takes about a second to check. */
 const COST = 10;
@@ -15,7 +17,7 @@ const REMEMBERED_MAX = 10_000;
 
 /** One address's attempts at one user's password. */
 interface Attempts {
-  queue: Promise<unknown>;
+  inTurn: LimitFunction;
   waiting: number;
   failures: number;
   failedAtMs: number;
@@ -28,39 +30,29 @@ export const hashPassword = async (password: string) => (await bcrypt()).hash(pa
 
 const busy = () => new ApiError("overloaded", "Too many logins are waiting to be checked. Try again in a few seconds.");
 
-function remember<Value>(map: Map<string, Value>, key: string, value: Value): void {
-  map.delete(key);
-  if (map.size >= REMEMBERED_MAX) map.delete(map.keys().next().value as string);
-  map.set(key, value);
-}
-
 /** Checks passwords. A right one is remembered, since the npm SDK sends its own with every call; wrong ones are slowed. */
-export function createPasswords() {
+export function createPasswords(clock: Clock) {
   const salt = randomBytes(32);
   /** By a keyed digest of user, hash and password: checks under way, and those that passed. */
-  const checks = new Map<string, Promise<boolean>>();
-  const attemptsBy = new Map<string, Attempts>();
+  const checks = keepRecent<Promise<boolean>>(REMEMBERED_MAX);
+  const attemptsBy = keepRecent<Attempts>(REMEMBERED_MAX);
   /** One comparison at a time, so that libuv's other threads stay free for files and name look-ups. */
-  let comparing: Promise<unknown> = Promise.resolve();
+  const alone = pLimit(1);
   let waiting = 0;
   const waitingAt = new Map<string, number>();
   let decoy: Promise<string> | undefined;
 
-  function compare(password: string, hash: string | undefined): Promise<boolean> {
-    const result = comparing.then(async () => {
-      // An unknown user takes as long as a known one.
-      decoy ??= hashPassword(randomBytes(16).toString("hex"));
-      return (await bcrypt()).compare(password, hash?.replace(/^\$2y/, "$2b") ?? (await decoy));
-    });
-    comparing = result.catch(() => {});
-    return result;
+  async function compare(password: string, hash: string | undefined): Promise<boolean> {
+    // An unknown user takes as long as a known one.
+    decoy ??= hashPassword(randomBytes(16).toString("hex"));
+    return (await bcrypt()).compare(password, hash?.replace(/^\$2y/, "$2b") ?? (await decoy));
   }
 
   async function attempt(attempts: Attempts, password: string, hash: string | undefined): Promise<boolean> {
-    if (await compare(password, hash)) return true;
-    if (performance.now() - attempts.failedAtMs > PENALTY_MS.forgottenAfter) attempts.failures = 0;
-    attempts.failedAtMs = performance.now();
-    await sleep(Math.min(PENALTY_MS.max, PENALTY_MS.first * 2 ** attempts.failures++));
+    if (await alone(compare, password, hash)) return true;
+    if (clock.nowMs() - attempts.failedAtMs > PENALTY_MS.forgottenAfter) attempts.failures = 0;
+    attempts.failedAtMs = clock.nowMs();
+    await sleep(clock, Math.min(PENALTY_MS.max, PENALTY_MS.first * 2 ** attempts.failures++));
     return false;
   }
 
@@ -74,26 +66,27 @@ export function createPasswords() {
   /** `hash` is unset for a user that does not exist. */
   return function check(ip: string, user: string, password: string, hash: string | undefined): Promise<boolean> {
     const who = `${ip} ${user}`;
-    const attempts = attemptsBy.get(who) ?? { queue: Promise.resolve(), waiting: 0, failures: 0, failedAtMs: 0 };
+    const earlier = attemptsBy.get(who);
     // Before the cache, or a guesser could tell the right password at full speed by its not being refused.
-    if (attempts.waiting >= GUESSES_WAITING_MAX) throw busy();
+    if (earlier && earlier.waiting >= GUESSES_WAITING_MAX) throw busy();
     // With the user's name, or all unknown users would share a check, and be told from known ones by their timing.
     const subject = JSON.stringify([user, hash, password]);
     const digest = createHmac("sha256", salt).update(subject).digest("base64");
     const known = checks.get(digest);
     if (known) return known;
 
+    const attempts = earlier ?? { inTurn: pLimit(1), waiting: 0, failures: 0, failedAtMs: 0 };
     attempts.waiting++;
-    remember(attemptsBy, who, attempts);
+    attemptsBy.set(who, attempts);
     if (waiting >= CHECKS_WAITING_MAX || (waitingAt.get(ip) ?? 0) >= CHECKS_WAITING_PER_ADDRESS_MAX) {
       // This refusal too tells that the password is not the remembered one, so it costs a guess.
-      setTimeout(() => attempts.waiting--, PENALTY_MS.max).unref();
+      clock.after(PENALTY_MS.max, () => attempts.waiting--);
       throw busy();
     }
     count(ip, 1);
-    const result = attempts.queue.then(() => attempt(attempts, password, hash));
-    remember(checks, digest, result);
-    attempts.queue = result
+    const result = attempts.inTurn(attempt, attempts, password, hash);
+    checks.set(digest, result);
+    result
       .catch(() => false)
       .then((passed) => {
         count(ip, -1);

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { needOfRoute } from "./needs.ts";
 import { toGrant } from "./permissions.ts";
 
 test.for([
@@ -12,9 +11,4 @@ test.for([
   ["dev:G:*/app.*", "dev", "G", "config", "apple", false],
 ])("%s covers %s %s %s %s: %s", ([resource, namespace, group, type, name, covered]) => {
   expect(toGrant({ resource, action: "r" }).covers({ namespace, group, type, name })).toBe(covered);
-});
-
-test("a route that nobody has listed needs what nobody has", () => {
-  expect(needOfRoute("GET", "/nacos/v1/ns/instance/new")).toBeUndefined();
-  expect(needOfRoute("POST", "/healthz")).toBeUndefined();
 });

@@ -10,6 +10,8 @@ export interface Resource {
   group: string;
   type: "naming" | "config";
   name: string;
+  /** What a refusal calls it where even its name must stay hidden: in a namespace that is closed to the caller. */
+  alias?: string;
 }
 
 /** As Nacos stores it: `namespace:group:type/name` with `*` wildcards, and `r`, `w` or `rw`. */

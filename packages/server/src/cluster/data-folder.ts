@@ -1,6 +1,7 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { uptime } from "node:os";
-import type { Node } from "@muster/core";
+import type { Clock, Node } from "@muster/core";
+import pLimit from "p-limit";
 import type { Logger } from "pino";
 import { StartError } from "../options.ts";
 import { checkpointWriter, readCheckpoint } from "./checkpoint-file.ts";
@@ -35,7 +36,7 @@ async function beginRun(folder: string, boot: string | undefined, log: Logger) {
 }
 
 /** Locks the node's data folder, starts a new generation in it, and keeps its files current while the node runs. */
-export async function openDataFolder(folder: string, log: Logger) {
+export async function openDataFolder(folder: string, clock: Clock, log: Logger) {
   const explain = (error: Error): never => {
     if (error instanceof StartError) throw error;
     throw new StartError(`Cannot use the data folder ${folder}: ${error.message}. Check --data-dir.`);
@@ -50,8 +51,7 @@ export async function openDataFolder(folder: string, log: Logger) {
 
   let node: Node | undefined;
   let writeCheckpoint: (() => Promise<void>) | undefined;
-  let timer: NodeJS.Timeout | undefined;
-  let saving = Promise.resolve();
+  const inTurn = pLimit(1);
   let failing = false;
 
   async function write(reserveMs: number): Promise<void> {
@@ -71,13 +71,10 @@ export async function openDataFolder(folder: string, log: Logger) {
     }
   }
 
-  function save(reserveMs = CLOCK_RESERVE_MS): Promise<void> {
-    saving = saving.then(() => write(reserveMs));
-    return saving;
-  }
+  const save = (reserveMs = CLOCK_RESERVE_MS) => inTurn(write, reserveMs);
 
   function saveLater(): void {
-    timer = setTimeout(() => save().then(() => timer && saveLater()), SAVE_INTERVAL_MS).unref();
+    clock.after(SAVE_INTERVAL_MS, () => save().then(saveLater));
   }
 
   return {
@@ -98,9 +95,8 @@ export async function openDataFolder(folder: string, log: Logger) {
       save();
     },
 
+    /** Stop the clock first, or a later save could meet the folder's next owner. */
     async close(): Promise<void> {
-      clearTimeout(timer);
-      timer = undefined;
       await save(CLOCK_RESERVE_AT_STOP_MS);
       unlock();
     },

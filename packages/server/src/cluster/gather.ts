@@ -1,7 +1,7 @@
 import type { Node } from "@muster/core";
 import type { z } from "zod";
 import type { PeerClient } from "../ports/peers/peer-client.ts";
-import type { PeerRoutes } from "../ports/peers/peer-server.ts";
+import type { PeerQuestion } from "../ports/peers/peer-server.ts";
 
 const TIMEOUT_MS = 2_000;
 
@@ -16,10 +16,18 @@ interface Topic<Question, Answer> {
 const encode = (message: unknown) => Buffer.from(JSON.stringify(message));
 const decode = (message: Buffer): unknown => JSON.parse(message.toString());
 
+/** This node's side of a question in JSON. */
+export function jsonQuestion<Question>(
+  path: string,
+  schema: z.ZodType<Question>,
+  local: (question: Question) => unknown,
+): PeerQuestion {
+  return { path, answer: (body) => encode(local(schema.parse(decode(body)))) };
+}
+
 /** Puts one question to every member, for what only the node that holds a connection knows. */
 export function createGathering<Question, Answer>(node: Node, peers: PeerClient, topic: Topic<Question, Answer>) {
   const { path, local } = topic;
-  const peerRoutes: PeerRoutes = { [path]: (body) => encode(local(topic.question.parse(decode(body)))) };
 
   async function gather(question: Question): Promise<{ answers: Answer[]; unansweredMembers: string[] }> {
     const members = node.membership.peerIds();
@@ -32,5 +40,5 @@ export function createGathering<Question, Answer>(node: Node, peers: PeerClient,
     };
   }
 
-  return { gather, peerRoutes };
+  return { gather, question: jsonQuestion(path, topic.question, local) };
 }

@@ -2,8 +2,8 @@
 import { type Clock, DelayTaskEngine, type Node } from "@muster/core";
 import { type Store, trace } from "@muster/store";
 import type { Logger } from "pino";
-import { isRefusal, type PeerClient } from "../ports/peers/peer-client.ts";
-import type { PeerRoutes } from "../ports/peers/peer-server.ts";
+import { isNotListening, type PeerClient } from "../ports/peers/peer-client.ts";
+import type { PeerQuestion } from "../ports/peers/peer-server.ts";
 
 const NOTICE_PATH = "/store/notice";
 const EMPTY = Buffer.alloc(0);
@@ -20,9 +20,10 @@ interface NoticeTask {
   waiting: (() => void)[];
 }
 
-export function storeRoutes(store: Store): PeerRoutes {
+export function noticeQuestion(store: Store): PeerQuestion {
   return {
-    async [NOTICE_PATH]() {
+    path: NOTICE_PATH,
+    async answer() {
       if (store.exists) await store.catchUp();
       return EMPTY;
     },
@@ -40,8 +41,8 @@ export function createAnnouncer(node: Node, peers: PeerClient, clock: Clock, log
       applied = await peers.call(member, NOTICE_PATH, EMPTY, NOTICE_TIMEOUT_MS, () => true);
       unreachable.delete(member);
     } catch (error) {
-      // A refusal costs no time, and the peer may be back for the next write.
-      if (isRefusal(error) || !node.membership.isPeer(member)) unreachable.delete(member);
+      // A refused connection costs no time, and the peer may be back for the next write.
+      if (isNotListening(error) || !node.membership.isPeer(member)) unreachable.delete(member);
       else unreachable.add(member);
     }
     trace(log, "notify", { member, version: task.seq, applied });

@@ -1,4 +1,5 @@
 import type { Clock } from "@muster/core";
+import { sleep } from "./sleep.ts";
 
 const SLICE_MS = 5;
 
@@ -7,7 +8,7 @@ export async function forEachInSlices<Item>(clock: Clock, items: readonly Item[]
   let restAtMs = clock.nowMs() + SLICE_MS;
   for (const item of items) {
     if (clock.nowMs() >= restAtMs) {
-      await new Promise<void>((resolve) => clock.after(0, resolve));
+      await sleep(clock, 0);
       restAtMs = clock.nowMs() + SLICE_MS;
     }
     visit(item);

@@ -1,7 +1,7 @@
 // The `{code, message, data}` form of Nacos's v2 and v3 routes, for successes and for errors.
-import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
-import type { Logger } from "pino";
-import { describeFailure, type Failure } from "../ports/http/failures.ts";
+import type { Failure, FailureForm } from "../ports/http/failures.ts";
+import { ParamError } from "./params.ts";
+import { routesUnder } from "./routes.ts";
 
 export const RESULTS = {
   parameterMissing: { code: 10000, message: "parameter missing" },
@@ -45,30 +45,22 @@ const BY_KIND: Record<Failure["code"], Result> = {
 
 export const envelope = (data: unknown) => ({ code: 0, message: "success", data: data ?? null });
 
-/** Adds routes under `base`, whose errors are enveloped. */
-export function envelopedRoutes(app: FastifyInstance, base: string, log: Logger) {
-  type Handle = (request: FastifyRequest, reply: FastifyReply) => unknown;
+function usualResult({ error, code }: Failure): Result {
+  if (error instanceof ResultError) return error.result;
+  return error instanceof ParamError && error.isMissing ? RESULTS.parameterMissing : BY_KIND[code];
+}
 
-  function errorHandler(error: Error, request: FastifyRequest, reply: FastifyReply): void {
-    reply.type("application/json");
-    if (error instanceof ResultError) {
-      reply.code(error.statusCode).send({ ...error.result, data: error.message });
-      return;
-    }
-    const { status, code, message } = describeFailure(error, request, log);
-    const result = /^Param '[^']*' is required\.$/.test(message) ? RESULTS.parameterMissing : BY_KIND[code];
+/** `ownResult` picks the failures to which these routes give a code of their own, with the status 400. */
+export function envelopedFailure(ownResult?: (failure: Failure) => Result | undefined): FailureForm {
+  return (failure, reply) => {
+    const own = ownResult?.(failure);
     // Nacos answers a failed compare-and-set with 500.
-    reply.code(code === "conflict" ? 500 : status).send({ ...result, data: message });
-  }
+    reply.code(own ? 400 : failure.code === "conflict" ? 500 : failure.status).type("application/json");
+    return { ...(own ?? usualResult(failure)), data: failure.message };
+  };
+}
 
-  /** What `handle` returns is sent as it is. */
-  function bare(method: HTTPMethods, path: string, handle: Handle, options: { bodyLimit?: number } = {}): void {
-    app.route({ method, url: base + path, ...options, errorHandler, handler: async (...call) => handle(...call) });
-  }
-
-  /** What `handle` returns is the envelope's `data`. */
-  const route: typeof bare = (method, path, handle, options) =>
-    bare(method, path, async (...call) => envelope(await handle(...call)), options);
-
-  return { route, bare };
+/** Both put failures in the envelope. `route` makes a result its `data`, and `bare` sends it as it is. */
+export function envelopedRoutes(base: string, failureForm = envelopedFailure()) {
+  return { route: routesUnder(base, failureForm, envelope), bare: routesUnder(base, failureForm) };
 }

@@ -1,5 +1,5 @@
-import { ApiError } from "@muster/core";
 import { configNames } from "@muster/protocol";
+import { illegalParam } from "./params.ts";
 
 /** A config or a service within its namespace. */
 export interface Named {
@@ -28,8 +28,7 @@ function matcher(part: string): (text: string) => boolean {
 export function parsePattern(text: string): Pattern {
   const [tenant = "", group, name, ...rest] = text.split(">>");
   if (!group || !name || rest.length > 0 || !configNames.tenant.safeParse(tenant).success) {
-    const rule = "must be namespace>>group>>name, with an exact namespace";
-    throw new ApiError("invalid_argument", `Param 'groupKeyPattern' is illegal, it ${rule}.`);
+    throw illegalParam("groupKeyPattern", "must be namespace>>group>>name, with an exact namespace");
   }
   const [inGroup, isNamed] = [matcher(group), matcher(name)];
   const namespace = configNames.namespaceOf(tenant);

@@ -1,8 +1,10 @@
 import type { Node } from "@muster/core";
 import { FuzzyWatchRequest } from "@muster/protocol";
 import type { Access } from "../access/access.ts";
+import { read } from "../access/endpoint.ts";
 import { pushUntilAcked } from "../ports/grpc/acked-push.ts";
-import { type Call, CallFailed } from "../ports/grpc/responses.ts";
+import { type GrpcCall, request } from "../ports/grpc/request.ts";
+import { CallFailed } from "../ports/grpc/responses.ts";
 import type { Session } from "../ports/grpc/session.ts";
 import { type Named, type Pattern, parsePattern } from "./fuzzy-pattern.ts";
 import { parse } from "./params.ts";
@@ -16,8 +18,8 @@ const TOO_MANY_MATCHES = 50311;
 /** What differs between the fuzzy watch of configs and that of services. */
 export interface Subject {
   module: "naming" | "config";
-  syncRequest: string;
-  changeRequest: string;
+  /** How the names of its requests and responses begin. */
+  typePrefix: "NamingFuzzyWatch" | "ConfigFuzzyWatch";
   batchSize: number;
   /** All that exist. It throws if this node does not know. */
   list(namespace: string, access: Access): Named[];
@@ -61,13 +63,14 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
     watch.sending = true;
     for (const [key, exists] of watch.unsent) {
       watch.unsent.delete(key);
-      await push(watch, subject.changeRequest, subject.changeFields(key, exists));
+      await push(watch, `${subject.typePrefix}ChangeNotifyRequest`, subject.changeFields(key, exists));
     }
     watch.sending = false;
   }
 
   async function sync(watch: Watch, contexts: object[], initializing: boolean): Promise<void> {
-    const { batchSize, syncRequest } = subject;
+    const { batchSize } = subject;
+    const syncRequest = `${subject.typePrefix}SyncRequest`;
     const totalBatch = Math.ceil(contexts.length / batchSize);
     const send = (syncType: string, currentBatch: number, batch: object[]) =>
       push(watch, syncRequest, { groupKeyPattern: watch.text, syncType, totalBatch, currentBatch, contexts: batch });
@@ -79,13 +82,12 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
     if (initializing) await send("FINISH_FUZZY_WATCH_INIT_NOTIFY", totalBatch, []);
   }
 
-  function start(session: Session, asked: Pattern, request: FuzzyWatchRequest, access: Access): void {
+  function start(session: Session, asked: Pattern, body: FuzzyWatchRequest, access: Access): void {
     const { namespace } = asked;
-    access.requireIn(namespace);
     const isShown = (named: Named) =>
       asked.matches(named) && access.mayRead({ ...named, namespace, type: subject.module });
     const pattern = { ...asked, matches: isShown };
-    const text = request.groupKeyPattern;
+    const text = body.groupKeyPattern;
     const watches = watchesOf(session);
     if (!watches.has(text) && (watches.size >= PATTERNS_PER_CLIENT_MAX || all.size >= WATCHES_MAX)) {
       const limits = `${PATTERNS_PER_CLIENT_MAX} per connection and ${WATCHES_MAX} per node`;
@@ -93,7 +95,7 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
     }
     const matching = subject.list(namespace, access).filter(pattern.matches);
     const existing = new Set(matching.map((named) => subject.keyOf(pattern.tenant, named)));
-    const received = new Set(request.receivedGroupKeys);
+    const received = new Set(body.receivedGroupKeys);
     const gone = [...received].filter((key) => !existing.has(key)).slice(0, MATCHES_MAX);
     const kept = [...received].filter((key) => existing.has(key));
     const added = [...existing].filter((key) => !received.has(key)).slice(0, Math.max(0, MATCHES_MAX - kept.length));
@@ -110,7 +112,7 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
     watches.set(text, watch);
     all.add(watch);
     const contexts = [...gone, ...added].map((key) => subject.syncContext(key, existing.has(key)));
-    sync(watch, contexts, request.initializing).then(() => sendChanges(watch));
+    sync(watch, contexts, body.initializing).then(() => sendChanges(watch));
     if (existing.size > MATCHES_MAX) {
       const cause = `The pattern matches ${existing.size} keys, and only ${MATCHES_MAX} are reported.`;
       throw new CallFailed(TOO_MANY_MATCHES, `${cause} Use a narrower one.`);
@@ -124,13 +126,24 @@ export function createFuzzyWatch(node: Node, subject: Subject) {
   }
 
   return {
-    handle({ body, session, access }: Call): string {
-      const request = parse(FuzzyWatchRequest, body);
-      const pattern = parsePattern(request.groupKeyPattern);
-      if (request.watchType === "WATCH") start(session, pattern, request, access);
-      else cancel(session, request.groupKeyPattern);
-      return "";
-    },
+    request: request({
+      type: `${subject.typePrefix}Request`,
+      response: `${subject.typePrefix}Response`,
+      need: read({
+        find(call: GrpcCall) {
+          const body = parse(FuzzyWatchRequest, call.body);
+          return { body, pattern: parsePattern(body.groupKeyPattern) };
+        },
+        // A client may always cancel a watch of its own.
+        scopeOf: ({ body, pattern }) => (body.watchType === "WATCH" ? { within: pattern.namespace } : []),
+      }),
+      pace: "restores-state",
+      handle({ session, access }, { body, pattern }) {
+        if (body.watchType === "WATCH") start(session, pattern, body, access);
+        else cancel(session, body.groupKeyPattern);
+        return "";
+      },
+    }),
 
     isIdle: (): boolean => all.size === 0,
 

@@ -1,19 +1,23 @@
 // Pages, as Nacos's routes ask for them and write them.
-import { z } from "zod";
-import type { Page, Paging } from "../features/config/model.ts";
-import { type Params, wholeNumber } from "../ports/http/call.ts";
-import { parse } from "./params.ts";
+import type { Page, Paging } from "../lib/paging.ts";
+import type { Params } from "../ports/http/call.ts";
+import { readParam, wholeNumber } from "./params.ts";
 
-const Fields = z.object({ pageNo: wholeNumber, pageSize: wholeNumber });
-
-/** For the naming and account routes. Without a `defaultSize`, both parameters are required. Page 0 counts as page 1. */
-export function readPaging({ pageNo, pageSize }: Params, defaultSize?: number): Paging {
-  const paging = parse(Fields, { pageNo: pageNo ?? (defaultSize && 1), pageSize: pageSize ?? defaultSize });
-  return { ...paging, pageNo: Math.max(1, paging.pageNo) };
+interface Rules {
+  /** Without it, both parameters are required. */
+  defaultSize?: number;
+  /** A larger size is cut to this. */
+  sizeMax?: number;
+  /** The config routes refuse a 0. Elsewhere page 0 is page 1, and size 0 is an empty page. */
+  refuseZero?: true;
 }
 
-export function pageOf<Item>(items: readonly Item[], { pageNo, pageSize }: Paging): Item[] {
-  return items.slice((pageNo - 1) * pageSize, pageNo * pageSize);
+const positive = wholeNumber.refine((number) => number > 0, "must be at least 1");
+
+export function readPaging(params: Params, { defaultSize, sizeMax = Infinity, refuseZero }: Rules = {}): Paging {
+  const given = { pageNo: params.pageNo ?? (defaultSize && 1), pageSize: params.pageSize ?? defaultSize };
+  const number = (name: keyof Paging) => readParam(given, name, refuseZero ? positive : wholeNumber);
+  return { pageNo: Math.max(1, number("pageNo")), pageSize: Math.min(number("pageSize"), sizeMax) };
 }
 
 export function pageJson<Item>(

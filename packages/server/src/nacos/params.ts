@@ -1,6 +1,32 @@
+// How a caller's parameters are read and refused, over HTTP and gRPC alike.
 import { ApiError } from "@muster/core";
 import { names } from "@muster/protocol";
 import { z } from "zod";
+
+/** A parameter is missing or wrong. Nacos's routes give some of these a form or a code of their own. */
+export class ParamError extends ApiError {
+  /** Its name, or for a field inside it a path such as `selector.type`. */
+  readonly param: string;
+  readonly isMissing: boolean;
+
+  constructor(problem: names.Problem) {
+    super("invalid_argument", names.describeProblem(problem));
+    this.param = problem.param;
+    this.isMissing = problem.complaint === names.REQUIRED;
+  }
+}
+
+export const missingParam = (param: string) => new ParamError({ param, complaint: names.REQUIRED });
+/** `complaint` follows the word "it": "must be a number", say. */
+export const illegalParam = (param: string, complaint: string) => new ParamError({ param, complaint });
+export const paramError = (error: z.ZodError) => new ParamError(names.firstProblem(error));
+
+/** Parses a caller's input, or refuses it with a message that names the field. */
+export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(input);
+  if (!parsed.success) throw paramError(parsed.error);
+  return parsed.data;
+}
 
 /** `parse` for a busy route. It compiles the schema on first use, so that a node starts no later. */
 export function compiledParser<Schema extends z.ZodType>(schema: Schema): (input: unknown) => z.output<Schema> {
@@ -11,22 +37,40 @@ export function compiledParser<Schema extends z.ZodType>(schema: Schema): (input
   };
 }
 
-/** Parses a caller's input, or refuses it with a message that names the field. */
-export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  const parsed = schema.safeParse(input);
-  if (!parsed.success) throw new ApiError("invalid_argument", names.describeIssue(parsed.error));
+/** `parse` for one parameter, whose name may differ between versions of the API. */
+export function readParam<Schema extends z.ZodType>(
+  params: Record<string, unknown>,
+  name: string,
+  schema: Schema,
+): z.output<Schema> {
+  const parsed = schema.safeParse(params[name]);
+  if (!parsed.success) throw illegalParam(name, names.firstProblem(parsed.error).complaint);
   return parsed.data;
 }
 
-/** V8 makes a piece of this length or more a view of the whole text. */
-const VIEW_LENGTH_MIN = 13;
+const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
-/** A copy of a piece of a request, which can be kept without keeping the whole request alive. */
-export function detached(text: string): string {
-  return text.length < VIEW_LENGTH_MIN ? text : Buffer.from(text).toString();
+/** Reads decimal text as a number. Anything else goes on to `schema` as it is, to be refused there. */
+export function numeric<Schema extends z.ZodType>(schema: Schema) {
+  return z.preprocess((value) => (typeof value === "string" && DECIMAL.test(value) ? Number(value) : value), schema);
 }
 
-const LABEL_LENGTH_MAX = 128;
+export const requiredText = z.string(names.REQUIRED);
 
-/** What a client says of itself, such as its agent, cut to a size that may be kept and listed. */
-export const asLabel = (text = ""): string => detached(text.slice(0, LABEL_LENGTH_MAX));
+export const requiredFlag = z.stringbool({
+  truthy: ["true", "t", "yes", "y", "on", "1"],
+  falsy: ["false", "f", "no", "n", "off", "0"],
+  error: (issue) => (issue.input === undefined ? names.REQUIRED : "must be true or false"),
+});
+
+export const flag = (fallback: boolean) => requiredFlag.default(fallback);
+
+const offUnlessSet = flag(false);
+/** Whether a flag that is off by default is on. */
+export const isSet = (params: Record<string, unknown>, name: string) => readParam(params, name, offUnlessSet);
+
+export const wholeNumber = numeric(
+  z
+    .int({ error: (issue) => (issue.input === undefined ? names.REQUIRED : "must be a whole number") })
+    .min(0, "may not be negative"),
+);

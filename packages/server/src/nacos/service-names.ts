@@ -1,6 +1,13 @@
-import { ApiError, beatTiming, type Instance, metadataEntries, type ServiceName } from "@muster/core";
-import type { WireInstance } from "@muster/protocol";
-import { type Limits, limitText } from "../ports/limits.ts";
+// How Nacos and its SDKs name services and instances.
+import { type Address, type Instance, type ServiceKey, type ServiceName, serviceKey } from "@muster/core";
+import { withoutBrackets } from "@muster/protocol/address";
+
+/** The service that a call names. */
+export type NamedService = ServiceName & { key: ServiceKey };
+
+export function namedService(namespace: string, group: string, name: string): NamedService {
+  return { namespace, group, name, key: serviceKey({ namespace, group, name }) };
+}
 
 export function groupedName({ group, name }: ServiceName): string {
   return `${group}@@${name}`;
@@ -16,28 +23,7 @@ export function instanceId(instance: Instance, service: string): string {
   return instance.id || `${instance.ip}#${instance.port}#${instance.cluster}#${service}`;
 }
 
-export function toInstance(wire: WireInstance, service: ServiceName): Instance {
-  const { ip, port, clusterName: cluster, weight, healthy, enabled, metadata } = wire;
-  const prefix = `${ip}#${port}#${cluster}#`;
-  const id = wire.instanceId || (wire.serviceName && prefix + wire.serviceName);
-  // The usual id is derived when a list is encoded, and so takes no memory.
-  return { ip, port, cluster, id: id === prefix + groupedName(service) ? "" : id, weight, healthy, enabled, metadata };
-}
-
-/** Refuses times under which the instance would expire between two beats. */
-export function checkBeatTiming(instance: Instance): void {
-  const { intervalMs, unhealthyAfterMs, removeAfterMs } = beatTiming(instance);
-  if (unhealthyAfterMs >= intervalMs && removeAfterMs >= intervalMs) return;
-  const times = `'heart beat timeout' (${unhealthyAfterMs} ms) or 'ip delete timeout' (${removeAfterMs} ms)`;
-  throw new ApiError("invalid_argument", `Instance 'heart beat interval' (${intervalMs} ms) may not exceed ${times}.`);
-}
-
-export function checkMetadata({ metadata }: { metadata: string }, limits: Limits): void {
-  // The text is longer than its keys and values, so nearly all pass without being parsed.
-  const length = metadata.length > limits.maxMetadataLength ? metadataEntries(metadata).flat().join("").length : 0;
-  if (length <= limits.maxMetadataLength) return;
-  throw new ApiError(
-    "invalid_argument",
-    `Param 'metadata' is illegal, it is ${length} characters long; ${limitText(limits, "maxMetadataLength")}.`,
-  );
+/** `wanted.ip` has no brackets. Some SDKs register an IPv6 address with them, and some without. */
+export function isAt(wanted: { ip: string; port?: number | undefined }, { ip, port }: Address): boolean {
+  return port === (wanted.port ?? port) && withoutBrackets(ip) === wanted.ip;
 }

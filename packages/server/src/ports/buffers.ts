@@ -1,6 +1,8 @@
 // Bounds what a port holds for callers who stall: requests that are half sent, and responses that are not read.
+
 import type { Server } from "node:http";
 import type { Socket } from "node:net";
+import type { Clock } from "@muster/core";
 
 export const BUFFER_CHECK_MS = 250;
 /** Over all the connections of one port. */
@@ -32,7 +34,12 @@ export function onSocket(server: Server, listener: (socket: Socket) => void): vo
   server.on("setSecureContext" in server ? "secureConnection" : "connection", listener);
 }
 
-export function watchHttpBuffers(server: Server, bytesMax: number, onClosing?: (socket: Socket) => void): void {
+export function watchHttpBuffers(
+  server: Server,
+  clock: Clock,
+  bytesMax: number,
+  onClosing?: (socket: Socket) => void,
+): void {
   /** How much of each socket's input belongs to requests that have ended. */
   const finished = new Map<Socket, number>();
   const heldBy = (socket: Socket) => socket.bytesRead - (finished.get(socket) ?? 0) + socket.writableLength;
@@ -45,11 +52,13 @@ export function watchHttpBuffers(server: Server, bytesMax: number, onClosing?: (
     const { socket } = request;
     request.once("end", () => finished.has(socket) && finished.set(socket, socket.bytesRead));
   });
-  const timer = setInterval(() => {
+
+  function check(): void {
     for (const socket of largestOver(finished.keys(), heldBy, bytesMax)) {
       onClosing?.(socket);
       socket.destroy();
     }
-  }, BUFFER_CHECK_MS).unref();
-  server.once("close", () => clearInterval(timer));
+    clock.after(BUFFER_CHECK_MS, check);
+  }
+  check();
 }

@@ -1,22 +1,6 @@
+// The limits on connections and calls that the HTTP and gRPC ports share.
 import { ApiError } from "@muster/core";
-
-/** The limits that an operator can change. Each is a flag: `maxPolls` is `--max-polls`. */
-export interface Limits {
-  maxMessageBytes: number;
-  maxBodyBytes: number;
-  maxNesting: number;
-  maxMetadataLength: number;
-  maxInstancesPerClient: number;
-  maxSubscriptionsPerClient: number;
-  maxConnections: number;
-  maxPolls: number;
-  maxCallsPerSecond: number;
-}
-
-/** Names the limit and its flag, for the caller to pass on to an operator. */
-export function limitText(limits: Limits, name: keyof Limits): string {
-  return `the limit is ${limits[name]} (--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)})`;
-}
+import { type Limits, limitText } from "../options.ts";
 
 export const tooManyCalls = (limits: Limits) =>
   new ApiError("overloaded", `This client makes too many calls a second: ${limitText(limits, "maxCallsPerSecond")}.`);
@@ -43,13 +27,8 @@ export class Rate {
     this.#costMs = 1000 / maxCallsPerSecond;
   }
 
-  get isIdle(): boolean {
-    return this.#paidUpAtMs <= performance.now();
-  }
-
   /** Counts a call and returns how long it must wait. If that is over `patienceMs`, it returns nothing and counts none. */
-  take(patienceMs = 0): number | undefined {
-    const nowMs = performance.now();
+  take(nowMs: number, patienceMs = 0): number | undefined {
     const paidUpAtMs = Math.max(nowMs, this.#paidUpAtMs) + this.#costMs;
     const waitMs = Math.max(0, paidUpAtMs - nowMs - BURST_MS);
     if (waitMs > patienceMs) return undefined;

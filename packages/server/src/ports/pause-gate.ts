@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Node } from "@muster/core";
+import { sleep } from "../lib/sleep.ts";
 
 /** Gives a promise while calls must wait, and nothing otherwise. */
 export type PauseGate = () => Promise<void> | undefined;
@@ -8,12 +8,12 @@ export type PauseGate = () => Promise<void> | undefined;
  * Calls that piled up during a pause may be from clients that have since given up and made later calls elsewhere.
  * Holding them until the sockets have been read shows which callers are still there, and keeps their order.
  */
-export function createPauseGate({ vitals }: Node): PauseGate {
+export function createPauseGate({ vitals, clock }: Node): PauseGate {
   let gate: Promise<void> | undefined;
   return () => {
     const holdMs = vitals.holdCallsMs();
     if (holdMs > 0) {
-      gate ??= sleep(holdMs).then(() => {
+      gate ??= sleep(clock, holdMs).then(() => {
         gate = undefined;
       });
     }

@@ -2,17 +2,9 @@ import { readFile } from "node:fs/promises";
 import { createSecureContext, type SecureContext, type Server } from "node:tls";
 import type { Clock } from "@muster/core";
 import type { Logger } from "pino";
-import { StartError } from "../options.ts";
+import { StartError, type TlsOptions } from "../options.ts";
 
 export type Tls = Awaited<ReturnType<typeof loadTls>>;
-
-export interface TlsOptions {
-  certFile: string;
-  keyFile: string;
-  /** Signs the peers' certificates, and the clients'. Without it, the system's authorities do. */
-  caFile: string | undefined;
-  requireClientCerts: boolean;
-}
 
 const RELOAD_INTERVAL_MS = 2_000;
 const HANDSHAKE_TIMEOUT_MS = 10_000;

@@ -2,7 +2,7 @@ import type { Node } from "@muster/core";
 import { ListenerView } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { createGathering } from "../../cluster/gather.ts";
-import { asLabel } from "../../nacos/params.ts";
+import { asLabel } from "../../lib/text.ts";
 import type { PeerClient } from "../../ports/peers/peer-client.ts";
 import type { Listeners } from "./listeners.ts";
 
@@ -38,15 +38,15 @@ export function createCensus(node: Node, listeners: Listeners, peers: PeerClient
     return { listeners: rows, truncated: listens.length > ROWS_MAX };
   }
 
-  const { gather, peerRoutes } = createGathering(node, peers, {
+  const { gather, question } = createGathering(node, peers, {
     path: PATH,
     question: Question,
     answer: Answer,
     local,
   });
 
-  const take: TakeCensus = async (question) => {
-    const { answers, unansweredMembers } = await gather(question);
+  const take: TakeCensus = async (asked) => {
+    const { answers, unansweredMembers } = await gather(asked);
     return {
       listeners: answers.flatMap((answer) => answer.listeners),
       truncated: answers.some((answer) => answer.truncated),
@@ -54,5 +54,5 @@ export function createCensus(node: Node, listeners: Listeners, peers: PeerClient
     };
   };
 
-  return { take, peerRoutes };
+  return { take, question };
 }

@@ -6,18 +6,18 @@ import {
   ConfigQueryRequest,
   ConfigRemoveRequest,
   groupKey,
+  type WireConfigKey,
 } from "@muster/protocol";
+import { type Finder, read, write } from "../../access/endpoint.ts";
 import { createFuzzyWatch } from "../../nacos/fuzzy-watch.ts";
 import { compiledParser, parse } from "../../nacos/params.ts";
-import { pushUntilAcked } from "../../ports/grpc/acked-push.ts";
-import { type Call, CallFailed, type Handlers, success } from "../../ports/grpc/responses.ts";
-import type { Session } from "../../ports/grpc/session.ts";
-import type { Listen, Listener, Listeners } from "./listeners.ts";
-import type { Config, Reader } from "./model.ts";
-import { allowedKey, configWriteOf, readListenContexts, variantToRemove } from "./requests.ts";
-import type { ConfigService } from "./service.ts";
-
-const parseQuery = compiledParser(ConfigQueryRequest);
+import { type GrpcCall, type GrpcRequest, request } from "../../ports/grpc/request.ts";
+import { CallFailed, success } from "../../ports/grpc/responses.ts";
+import { createSessionListeners } from "./grpc-notices.ts";
+import type { Listeners } from "./listeners.ts";
+import type { Config, ConfigKey, Reader } from "./model.ts";
+import type { ConfigService } from "./operations.ts";
+import { keyOf, listensIn, ofConfig, variantToRemove, writeOf } from "./requests.ts";
 
 /** A read gives the same object for a config that was read lately, as it is by every listener after a change. */
 const queryResponses = new WeakMap<Config, Buffer>();
@@ -35,15 +35,27 @@ function queryResponse(found: Config): Buffer {
 }
 
 /** As in Nacos, a beta release goes by the address that the SDK reports, which a TCP proxy does not hide. */
-function readerOf({ session: { client }, headers }: Call): Reader {
+function readerOf({ session: { client }, headers }: GrpcCall): Reader {
   return { ip: client.ip, labelTag: headers["Vipserver-Tag"] || client.labels["app_Vipserver-Tag"] || undefined };
 }
 
-function configFuzzyWatch(node: Node, config: ConfigService) {
+/** Finds the parsed body, and the config that it names. */
+function configIn<Body extends WireConfigKey>(
+  parseBody: (body: unknown) => Body,
+): Finder<GrpcCall, { body: Body; key: ConfigKey }> {
+  return {
+    find(call) {
+      const body = parseBody(call.body);
+      return { body, key: keyOf(body) };
+    },
+    scopeOf: ({ key }) => ofConfig(key),
+  };
+}
+
+function configFuzzyWatch(node: Node, config: ConfigService): GrpcRequest {
   const watch = createFuzzyWatch(node, {
     module: "config",
-    syncRequest: "ConfigFuzzyWatchSyncRequest",
-    changeRequest: "ConfigFuzzyWatchChangeNotifyRequest",
+    typePrefix: "ConfigFuzzyWatch",
     batchSize: 20,
     list: (namespace) => config.keys(namespace).map(({ group, dataId }) => ({ group, name: dataId })),
     keyOf: (tenant, { group, name }) => groupKey({ tenant, group, dataId: name }),
@@ -53,84 +65,63 @@ function configFuzzyWatch(node: Node, config: ConfigService) {
   config.events.on("ConfigChanged", ({ key: { namespace, group, dataId }, variant, change }) => {
     if (variant === "" && change !== "updated") watch.changed(namespace, { group, name: dataId }, change === "created");
   });
-  return watch;
+  return watch.request;
 }
 
-export function configHandlers(node: Node, config: ConfigService, listeners: Listeners): Handlers {
-  const bySession = new WeakMap<Session, Listener>();
-  /** The listens with a push under way. A later change aborts its retries, and takes its turn after the ack. */
-  const pushing = new Map<Listen, AbortController>();
+export function configRequests(node: Node, config: ConfigService, listeners: Listeners): GrpcRequest[] {
+  const sessions = createSessionListeners(node, config, listeners);
+  const readBatch = ({ body }: GrpcCall) => parse(ConfigBatchListenRequest, body);
 
-  async function pushChange(session: Session, listen: Listen): Promise<void> {
-    if (pushing.has(listen)) return pushing.get(listen)?.abort();
-    const round = new AbortController();
-    pushing.set(listen, round);
-    let tries = 0;
-    // A client that has fetched the change needs no retry.
-    const isWanted = () =>
-      listen.listener.listens.get(groupKey(listen.wire)) === listen &&
-      (tries++ === 0 || listen.md5 !== listen.servedMd5);
-    const push = { type: "ConfigChangeNotifyRequest", module: "config", fields: listen.wire } as const;
-    const acknowledged = await pushUntilAcked(node, session, { ...push, isWanted, signal: round.signal });
-    pushing.delete(listen);
-    if (round.signal.aborted) void pushChange(session, listen);
-    else if (!acknowledged && isWanted()) config.trace("push", listen.key, { connection: session.id, acknowledged });
-  }
-
-  function listenerOf(session: Session): Listener {
-    const held = bySession.get(session);
-    if (held) return held;
-    const { ip, version: agent } = session.client;
-    const notify = (listen: Listen) => void pushChange(session, listen);
-    const listener: Listener = { transport: "grpc", ip, agent, listens: new Map(), notify };
-    bySession.set(session, listener);
-    session.onClose(() => listeners.removeAll(listener));
-    return listener;
-  }
-
-  return {
-    ConfigQueryRequest: {
+  return [
+    request({
+      type: "ConfigQueryRequest",
       response: "ConfigQueryResponse",
+      need: read(configIn(compiledParser(ConfigQueryRequest))),
+      pace: "restores-state",
       emptyFields: { lastModified: 0, beta: false, isBeta: false },
-      handle(call) {
-        const { tag, ...wire } = parseQuery(call.body);
+      handle(call, { body, key }) {
+        const { tag } = body;
         // If a listen and its query saw different versions, the SDK would repeat them without end.
-        const listen = tag ? undefined : bySession.get(call.session)?.listens.get(groupKey(wire));
-        const found = config.read(allowedKey(wire, call.access), listen?.reader ?? { ...readerOf(call), tag });
+        const listen = tag ? undefined : sessions.ifAny(call.session)?.listens.get(groupKey(body));
+        const found = config.read(key, listen?.reader ?? { ...readerOf(call), tag });
         if (listen) listen.md5 = found?.md5 ?? "";
         if (!found) throw new CallFailed(CONFIG_NOT_FOUND, "config data not exist");
         return queryResponse(found);
       },
-    },
+    }),
 
-    ConfigPublishRequest: {
+    request({
+      type: "ConfigPublishRequest",
       response: "ConfigPublishResponse",
-      async handle({ body, session, access }) {
-        const { content, casMd5, additionMap, ...wire } = parse(ConfigPublishRequest, body);
+      need: write(configIn((body) => parse(ConfigPublishRequest, body))),
+      audit: true,
+      async handle({ session, access }, { body: { content, casMd5, additionMap }, key }) {
         const actor = { user: access.caller.name || (additionMap.src_user ?? ""), ip: session.remoteIp };
-        await config.publish(configWriteOf(allowedKey(wire, access), content, additionMap, casMd5), actor);
+        await config.publish(writeOf(key, content, additionMap, casMd5), actor);
         return "";
       },
-    },
+    }),
 
-    ConfigRemoveRequest: {
+    request({
+      type: "ConfigRemoveRequest",
       response: "ConfigRemoveResponse",
-      async handle({ body, session, access }) {
-        const { tag, ...wire } = parse(ConfigRemoveRequest, body);
-        const key = allowedKey(wire, access);
+      need: write(configIn((body) => parse(ConfigRemoveRequest, body))),
+      audit: true,
+      async handle({ session, access }, { body: { tag }, key }) {
         await config.remove(key, { user: access.caller.name, ip: session.remoteIp }, variantToRemove(config, key, tag));
         return "";
       },
-    },
+    }),
 
-    ConfigBatchListenRequest: {
+    request({
+      type: "ConfigBatchListenRequest",
       response: "ConfigChangeBatchListenResponse",
+      need: read(listensIn((call: GrpcCall) => readBatch(call).configListenContexts)),
+      pace: "restores-state",
       emptyFields: { changedConfigs: [] },
-      handle(call) {
-        const request = parse(ConfigBatchListenRequest, call.body);
-        const { contexts, problem } = readListenContexts(request.configListenContexts, call.access);
-        const listener = listenerOf(call.session);
-        if (!request.listen) {
+      handle(call, { contexts, problem }) {
+        const listener = sessions.of(call.session);
+        if (!readBatch(call).listen) {
           listeners.remove(listener, contexts);
           return { changedConfigs: [] };
         }
@@ -139,8 +130,8 @@ export function configHandlers(node: Node, config: ConfigService, listeners: Lis
         const message = problem && `An entry was left out. ${problem}`;
         return { changedConfigs: listeners.outdated(contexts, reader), message };
       },
-    },
+    }),
 
-    ConfigFuzzyWatchRequest: { response: "ConfigFuzzyWatchResponse", handle: configFuzzyWatch(node, config).handle },
-  };
+    configFuzzyWatch(node, config),
+  ];
 }

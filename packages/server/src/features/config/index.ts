@@ -1,44 +1,40 @@
-import type { Node } from "@muster/core";
-import type { FastifyInstance } from "fastify";
-import type { Logger } from "pino";
-import type { PeerClient } from "../../ports/peers/peer-client.ts";
+import type { Feature, Parts } from "../../feature.ts";
 import { createCensus } from "./census.ts";
-import { configHandlers } from "./grpc.ts";
-import { createConfigCalls } from "./http/endpoints.ts";
+import { configRequests } from "./grpc.ts";
 import { createLongPolls } from "./http/long-poll.ts";
-import { addConfigMuster } from "./http/muster.ts";
-import { addNamespaces } from "./http/namespaces.ts";
-import { addConfigV1 } from "./http/v1.ts";
-import { addConfigV2 } from "./http/v2.ts";
-import { addConfigV3 } from "./http/v3.ts";
+import { musterRoutes } from "./http/muster.ts";
+import { namespaceRoutes } from "./http/namespaces.ts";
+import { v1Routes } from "./http/v1.ts";
+import { v2Routes } from "./http/v2.ts";
+import { v3Routes } from "./http/v3.ts";
 import { createListeners } from "./listeners.ts";
-import type { ConfigService } from "./service.ts";
+import { createConfigService } from "./service.ts";
+import { FORMAL } from "./stored.ts";
 
-interface Parts {
-  http: FastifyInstance;
-  node: Node;
-  config: ConfigService;
-  peers: PeerClient;
-  pollsMax: number;
-  log: Logger;
-}
-
-/** Adds the config routes to `http`, and gives what the gRPC and peer ports must serve. */
-export function addConfigApi({ http, node, config, peers, pollsMax, log }: Parts) {
+/** Configs, their history and listeners, and namespaces. */
+export function configFeature({ node, store, peers, auth, options, clock, log }: Parts): Feature {
+  const config = createConfigService(store, log);
   const listeners = createListeners(config);
   const census = createCensus(node, listeners, peers);
-  const polls = createLongPolls(listeners, pollsMax);
-  const calls = createConfigCalls(config, census.take);
-  addConfigV1(http, config, calls, polls, log);
-  addConfigV2(http, config, calls, log);
-  addConfigV3(http, config, calls, log);
-  addConfigMuster(http, config, calls);
-  addNamespaces(http, config, log);
+  const polls = createLongPolls(listeners, options.limits.maxPolls, clock);
+  // A poll does not know its user, and its client asks again at once.
+  auth.accounts.onRevoked(polls.releaseAll);
   return {
-    handlers: configHandlers(node, config, listeners),
-    peerRoutes: census.peerRoutes,
-    stats: listeners.stats,
-    /** Makes polling clients ask again at once: as a shutdown begins, or when permissions have changed. */
-    releasePolls: polls.releaseAll,
+    routes: [
+      ...v1Routes(config, census.take, polls),
+      ...v2Routes(config, census.take),
+      ...v3Routes(config, census.take),
+      ...musterRoutes(config, census.take),
+      ...namespaceRoutes(config),
+    ],
+    requests: configRequests(node, config, listeners),
+    questions: [census.question],
+    metrics({ gauge, counter }) {
+      const { listens, notices } = listeners.stats;
+      gauge("muster_configs", "Configs in all namespaces.", store.isLoaded() ? store.entries(FORMAL).size : undefined);
+      gauge("muster_config_listens", "Pairs of a listener on this node and a config.", listens);
+      counter("muster_config_notices_total", "Notices of a changed config sent to listeners.", notices);
+    },
+    leave: polls.releaseAll,
   };
 }

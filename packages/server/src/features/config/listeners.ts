@@ -1,8 +1,8 @@
 import { ApiError } from "@muster/core";
 import { groupKey, type ListenContext, type WireConfigKey } from "@muster/protocol";
 import { type ConfigKey, keyText, type Reader } from "./model.ts";
+import type { ConfigService } from "./operations.ts";
 import { keyOf } from "./requests.ts";
-import type { ConfigService } from "./service.ts";
 
 export const LISTENS_PER_CLIENT_MAX = 10_000;
 const LISTENS_MAX = 1_000_000;

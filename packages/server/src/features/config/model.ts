@@ -99,17 +99,6 @@ export interface Search {
   isVisible?: (key: ConfigKey) => boolean;
 }
 
-/** `pageNo` starts at 1. */
-export interface Paging {
-  pageNo: number;
-  pageSize: number;
-}
-
-export interface Page<Item> {
-  total: number;
-  items: Item[];
-}
-
 export interface HistorySummary extends ConfigKey {
   id: number;
   variant: Variant;

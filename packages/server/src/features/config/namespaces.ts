@@ -2,7 +2,7 @@ import { ApiError } from "@muster/core";
 import { documents, type Store } from "@muster/store";
 import { z } from "zod";
 import type { Namespace } from "./model.ts";
-import type { ConfigService } from "./service.ts";
+import type { ConfigService } from "./operations.ts";
 import { FORMAL } from "./stored.ts";
 
 const PUBLIC = { id: "public", name: "public", description: "" };

@@ -1,7 +1,9 @@
 import type { Entry, Store } from "@muster/store";
+import { LRUCache } from "lru-cache";
+import { type Paging, pageOf } from "../../lib/paging.ts";
 import { wildcard } from "../../lib/wildcard.ts";
-import { type Config, type ConfigKey, keyText, type Paging, parseKeyText, type Reader, type Search } from "./model.ts";
-import type { ConfigService } from "./service.ts";
+import { type Config, type ConfigKey, keyText, parseKeyText, type Reader, type Search } from "./model.ts";
+import type { ConfigService } from "./operations.ts";
 import { FORMAL, fieldsOf, GRAY, locate, toConfig } from "./stored.ts";
 
 type Reads = Pick<ConfigService, "read" | "md5" | "detail" | "grayReleases" | "byIds" | "search" | "keys">;
@@ -26,22 +28,12 @@ function nameMatcher(pattern: string | undefined, blur: boolean | undefined): (n
 
 /** The operations that read this node's cache. */
 export function configReads(store: Store): Reads {
-  const recent = new Map<Entry, Config>();
-  let recentBytes = 0;
-
-  function recentConfig(entry: Entry): Config {
-    let config = recent.get(entry);
-    if (config) return config;
-    config = toConfig(entry);
-    const bytes = entry.content.length + RECENT_ENTRY_BYTES;
-    recentBytes += bytes;
-    if (recentBytes > RECENT_BYTES_MAX) {
-      recent.clear();
-      recentBytes = bytes;
-    }
-    recent.set(entry, config);
-    return config;
-  }
+  const recent = new LRUCache<Entry, Config>({
+    maxSize: RECENT_BYTES_MAX,
+    // The largest config must fit too, or it would be encoded again for each of its listeners.
+    sizeCalculation: (_config, { content }) => Math.min(content.length + RECENT_ENTRY_BYTES, RECENT_BYTES_MAX),
+    memoMethod: toConfig,
+  });
 
   function pick(key: ConfigKey, { ip, tag, labelTag }: Reader): Entry | undefined {
     if (store.entries(GRAY).size > 0) {
@@ -74,7 +66,7 @@ export function configReads(store: Store): Reads {
       if (holdsInOrder(entry.content, parts)) found.push({ id, entry });
     }
     found.sort((a, b) => a.id - b.id);
-    const page = paging ? found.slice((paging.pageNo - 1) * paging.pageSize, paging.pageNo * paging.pageSize) : found;
+    const page = paging ? pageOf(found, paging).items : found;
     return { total: found.length, items: page.map(({ entry }) => toConfig(entry)) };
   }
 
@@ -82,7 +74,7 @@ export function configReads(store: Store): Reads {
     search,
     read(key, reader) {
       const entry = pick(key, reader);
-      return entry && recentConfig(entry);
+      return entry && recent.memo(entry);
     },
     md5: (key, reader) => pick(key, reader)?.md5 ?? "",
     detail: (key, variant = "") => ifPresent(store.get(...locate(key, variant))),

@@ -12,7 +12,7 @@ import {
   keyText,
   type Variant,
 } from "./model.ts";
-import type { ConfigService } from "./service.ts";
+import type { ConfigService } from "./operations.ts";
 import {
   DETAIL_NAMES,
   FORMAL,

@@ -1,14 +1,26 @@
-import { type Address, ApiError, clusterFilter, hostAndPort, type Instance, type Override } from "@muster/core";
-import { type AnswerOf, SubscriberView } from "@muster/protocol/operator-api";
+import {
+  type Address,
+  ApiError,
+  clusterFilter,
+  hostAndPort,
+  type Instance,
+  type Node,
+  type Override,
+  type ServiceKey,
+} from "@muster/core";
+import { withoutBrackets } from "@muster/protocol/address";
+import { type AnswerOf, type ParamsOf, SubscriberView } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { createGathering } from "../../cluster/gather.ts";
-import type { Given } from "../../operator-route.ts";
+import { sleep } from "../../lib/sleep.ts";
+import { isAt, type NamedService } from "../../nacos/service-names.ts";
 import type { PeerClient } from "../../ports/peers/peer-client.ts";
-import { bareIp, isAt } from "../explain/subject.ts";
 import type { Naming } from "../naming/naming.ts";
-import { SUBSCRIBERS_MAX, type Subscribers, type View, viewOf } from "../naming/subscribers.ts";
+import type { View } from "../naming/subscribers.ts";
 
 const DRAINS_MAX = 256;
+/** How many subscribers one member names. A member that runs 0.1 also lists no more than this of any service. */
+const SUBSCRIBERS_MAX = 10_000;
 const POLL_MS = { first: 10, max: 250 };
 
 /** An address of a service, and the clusters that it is in. */
@@ -25,9 +37,9 @@ const Progress = z.object({
 });
 
 /** Takes an instance out of its consumers' lists, and finds out whether they all know. */
-export function createDrains(naming: Naming, peers: PeerClient, subscribers: Subscribers) {
-  const { node, overrides, pollers } = naming;
-  const { clock, directory, index } = node;
+export function createDrains(node: Node, peers: PeerClient, { instances, overrides, pollers, subscribers }: Naming) {
+  const { clock, index } = node;
+  const { viewOf } = subscribers;
   const mayHaveSubscribers = (member: string) => !node.membership.isLongGone(member);
   let running = 0;
 
@@ -46,20 +58,20 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
     const polling = pollers
       .of(service)
       .filter(seesIt)
-      .map((one) => viewOf(naming, one, "polling"));
+      .map((one) => viewOf(one, "polling"));
     for (const one of node.push.subscribersOf(service).filter(seesIt)) {
       const { connection, acked, inFlight } = one;
       // What it acknowledged may be from before the instance came, with a list that has it still on the way.
       const hasDropped = !stillOffers && acked && !offers(acked) && !(inFlight && offers(inFlight));
-      if (connection.channel.polls) polling.push(viewOf(naming, one, "polling"));
+      if (connection.channel.polls) polling.push(viewOf(one, "polling"));
       else if (hasDropped) confirmed.push(connection.id);
-      else if (waitingFor.length < SUBSCRIBERS_MAX) waitingFor.push(viewOf(naming, one, "behind"));
+      else if (waitingFor.length < SUBSCRIBERS_MAX) waitingFor.push(viewOf(one, "behind"));
     }
     return { member: node.self.member, stillOffers, confirmed, waitingFor, polling: polling.slice(0, SUBSCRIBERS_MAX) };
   }
 
   const topic = { path: "/explain/drain/v1", question: Target, answer: Progress, local: progress };
-  const { gather, peerRoutes } = createGathering(node, peers, topic);
+  const { gather, question } = createGathering(node, peers, topic);
 
   /** The cluster filters whose lists have the target. */
   async function filtersOn({ service, clusters }: Target): Promise<string[]> {
@@ -108,18 +120,15 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
         const polling = answers.flatMap((part) => part.polling);
         return { drained, confirmed, waitingFor: [...waiting.values()], polling, unansweredMembers };
       }
-      await new Promise<void>((resolve) => clock.after(Math.min(restMs, leftMs), resolve));
+      await sleep(clock, Math.min(restMs, leftMs));
     }
   }
 
-  async function drain({ key, group, service, force, timeoutMs, ...given }: Given<"drain">, by: string) {
+  async function drain(service: NamedService, { force, timeoutMs, ...given }: ParamsOf<"drain">, by: string) {
+    const { key } = service;
     const deadlineMs = clock.nowMs() + timeoutMs;
-    const address = { ip: bareIp(given.ip), port: given.port };
-    const found = directory.instances(key).filter((one) => isAt(address, one));
-    if (found.length === 0) {
-      directory.checkKnowsAll();
-      throw new ApiError("not_found", `Service ${group}@@${service} has no instance at ${hostAndPort(given)}.`);
-    }
+    const address = { ip: withoutBrackets(given.ip), port: given.port };
+    const found = instances.require(service, hostAndPort(given), (one) => isAt(address, one));
     const target = { service: key, ...address, clusters: found.map(({ cluster }) => cluster) };
     const filters = force || !found.some(({ enabled }) => enabled) ? [] : await filtersOn(target);
     await overrides.change(key, found, by, (held) => ({ ...held, enabled: false }), {
@@ -130,18 +139,18 @@ export function createDrains(naming: Naming, peers: PeerClient, subscribers: Sub
   }
 
   return {
-    peerRoutes,
+    question,
 
-    drain(params: Given<"drain">, by: string): Promise<AnswerOf<"drain">> {
+    drain(service: NamedService, params: ParamsOf<"drain">, by: string): Promise<AnswerOf<"drain">> {
       if (running >= DRAINS_MAX)
         throw new ApiError("overloaded", `This node already runs ${DRAINS_MAX} drains. Try again.`);
       running++;
-      return drain(params, by).finally(() => running--);
+      return drain(service, params, by).finally(() => running--);
     },
 
     /** Removes the disable, rather than overriding it with "enabled", so that the instance's own flag counts again. */
-    async undo({ key, ip, port }: Given<"undrain">, by: string): Promise<AnswerOf<"undrain">> {
-      const disabled = overrides.disabled(key).filter((one) => isAt({ ip: bareIp(ip), port }, one));
+    async undo(key: ServiceKey, { ip, port }: ParamsOf<"undrain">, by: string): Promise<AnswerOf<"undrain">> {
+      const disabled = overrides.disabled(key).filter((one) => isAt({ ip: withoutBrackets(ip), port }, one));
       const note = "The disable was undone.";
       if (disabled.length > 0)
         await overrides.change(key, disabled, by, (held) => ({ ...held, enabled: undefined }), { note });

@@ -1,8 +1,10 @@
 // From the entries of each node's timeline to one list of events.
+
 import { addressKey, type Instance, type Node, type ServiceKey } from "@muster/core";
 import { TimelineEvent } from "@muster/protocol/operator-api";
 import { z } from "zod";
-import { concerns, isAt, refOf, type Subject } from "./subject.ts";
+import { isAt } from "../../nacos/service-names.ts";
+import { concerns, refOf, type Subject } from "./subject.ts";
 import { tell } from "./tell.ts";
 
 /** `times` counts the repeats of a refusal. */

@@ -3,11 +3,15 @@ import { Access, ANYONE } from "../../access/access.ts";
 import { toGrant } from "../../access/permissions.ts";
 import { instance, publish, standalone } from "../../fixtures/standalone.ts";
 import { createCatalog } from "../naming/catalog.ts";
+import { createInstances } from "../naming/instances.ts";
 import { createExplain } from "./explain.ts";
+import { readSubject } from "./subject.ts";
 
 const SERVICES = 200;
-const access = new Access(ANYONE, "read");
-const noSubscribers = { of: async () => ({ rows: [], unansweredMembers: [] }) };
+const access = new Access(ANYONE);
+const subscribers = { of: async () => ({ rows: [], unansweredMembers: [] }) };
+const explainOn = (node, peers = {}) =>
+  createExplain(node, peers, { catalog: createCatalog(node), instances: createInstances(node), subscribers });
 
 /** A host that is in every service, on a node where each look at a service takes 1 ms. */
 function slowNode() {
@@ -32,10 +36,10 @@ function slowNode() {
       return look(...args);
     };
   }
-  const { explain } = createExplain({ node }, {}, noSubscribers);
+  const { explain } = explainOn(node);
   return {
     node,
-    explain: (subject) => explain({ namespace: "public", group: "G", limit: 50, subject }, access),
+    explain: (subject) => explain(readSubject(subject, "public", "G"), 50, access),
     longestBusyMs: () => Math.max(...rests.map((atMs, at) => (rests[at + 1] ?? nowMs) - atMs)),
   };
 }
@@ -56,7 +60,10 @@ test.each([
 
 test("so does a page of services", async () => {
   const { node, longestBusyMs } = slowNode();
-  const { services } = await createCatalog(node)({ namespace: "public", search: "", offset: 0, limit: 1000 }, access);
+  const { services } = await createCatalog(node).rows(
+    { namespace: "public", search: "", offset: 0, limit: 1000 },
+    access,
+  );
   expect(services).toHaveLength(SERVICES);
   expect(longestBusyMs()).toBeLessThan(25);
 });
@@ -74,17 +81,17 @@ function afterMany(record) {
   const [node, peer] = [standalone(), standalone()];
   peer.timeline.recordSet("public##G@@orders", "client", "", [instance]);
   for (let at = 0; at <= 1_000; at++) record(peer.timeline, at);
-  const { peerRoutes } = createExplain({ node: peer }, {}, noSubscribers);
+  const { question } = explainOn(peer);
   node.membership.setMembers(["b:1"]);
-  const peers = { call: async (_member, path, body, _timeoutMs, read) => read(peerRoutes[path](body)) };
-  const { explain } = createExplain({ node }, peers, noSubscribers);
-  return (caller) => explain({ namespace: "public", group: "G", limit: 50, subject: instance.ip }, caller);
+  const peers = { call: async (_member, _path, body, _timeoutMs, read) => read(question.answer(body)) };
+  const { explain } = explainOn(node, peers);
+  return (caller) => explain(readSubject(instance.ip, "public", "G"), 50, caller);
 }
 
 test("events that a reader may not see take no room from those that it may", async () => {
   const explain = afterMany((timeline, at) => timeline.recordSet(`other##G@@s${at}`, "client", "", [instance]));
   const grants = [toGrant({ resource: "public:*:*", action: "r" })];
-  expect(await explain(new Access({ name: "reader", isAdmin: false, grants }, "read"))).toMatchObject({
+  expect(await explain(new Access({ name: "reader", isAdmin: false, grants }))).toMatchObject({
     events: [{ service: "orders", kind: "registered" }],
     truncated: false,
     unansweredMembers: [],

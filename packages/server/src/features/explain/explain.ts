@@ -1,17 +1,15 @@
-import { ApiError, type ServiceKey, serviceKey, serviceName } from "@muster/core";
-import type { AnswerOf, ParamsOf } from "@muster/protocol/operator-api";
+import { ApiError, type Node, type ServiceKey, serviceKey, serviceName } from "@muster/core";
+import type { AnswerOf } from "@muster/protocol/operator-api";
 import { z } from "zod";
 import { type Access, ofService } from "../../access/access.ts";
 import { createGathering } from "../../cluster/gather.ts";
 import { forEachInSlices } from "../../lib/slices.ts";
+import { isAt } from "../../nacos/service-names.ts";
 import type { PeerClient } from "../../ports/peers/peer-client.ts";
-import { serviceRow } from "../naming/catalog.ts";
-import { instanceViews } from "../naming/instances.ts";
 import type { Naming } from "../naming/naming.ts";
-import type { Subscribers } from "../naming/subscribers.ts";
 import { EventsPart, localEvents, mergeEvents } from "./events.ts";
 import { nearMissOf } from "./near-misses.ts";
-import { concerns, isAt, readSubject, refOf, Subject } from "./subject.ts";
+import { type Asked, concerns, refOf, Subject } from "./subject.ts";
 
 type Explanation = AnswerOf<"explain">;
 
@@ -24,10 +22,10 @@ const keyOf = ({ namespace, group, service }: ReturnType<typeof refOf>) =>
   serviceKey({ namespace, group, name: service });
 
 /** All that the cluster knows about a service or an address. */
-export function createExplain({ node }: Naming, peers: PeerClient, subscribers: Subscribers) {
+export function createExplain(node: Node, peers: PeerClient, naming: Naming) {
   const { clock, index, directory } = node;
   let searching = 0;
-  const { gather, peerRoutes } = createGathering(node, peers, {
+  const { gather, question } = createGathering(node, peers, {
     path: "/explain/events/v1",
     question: z.object({ subject: Subject, only: z.array(z.string()).optional() }),
     answer: EventsPart,
@@ -50,7 +48,7 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
   }
 
   /** The services that the subject is now part of, and those that it may have been mistaken for. */
-  async function search({ subject, named }: ReturnType<typeof readSubject>, mayRead: (key: ServiceKey) => boolean) {
+  async function search({ subject, named }: Asked, mayRead: (key: ServiceKey) => boolean) {
     const services = new Set([subject.service].filter(mayRead));
     const missed: [ServiceKey, Explanation["nearMisses"][number]["differs"]][] = [];
     const nearMiss = nearMissOf(named);
@@ -72,36 +70,31 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
     });
 
     const nearMisses: Explanation["nearMisses"] = [];
-    await forEachInSlices(clock, missed, ([key, differs]) => nearMisses.push({ ...serviceRow(node, key), differs }));
+    await forEachInSlices(clock, missed, ([key, differs]) => nearMisses.push({ ...naming.catalog.row(key), differs }));
     const instances: Explanation["instances"] = [];
     await forEachInSlices(clock, [...services], (key) => {
       const ref = refOf(key);
-      for (const view of instanceViews(node, key, (one) => concerns(subject, key, one)))
+      for (const view of naming.instances.views(key, (one) => concerns(subject, key, one)))
         instances.push({ ...ref, ...view });
     });
     return { services, nearMisses, instances };
   }
 
-  async function explain(
-    { namespace, group, limit, subject: text }: ParamsOf<"explain">,
-    access: Access,
-  ): Promise<Explanation> {
-    const read = readSubject(text, namespace, group);
-    const { subject } = read;
-    // An address is looked for in every namespace, so it is enough to be a reader in any.
-    if (!read.mayBeAddress) access.require(ofService(read.named));
-    else if (!access.caller.grants.some((grant) => grant.allows("read"))) access.requireIn(namespace);
+  async function explain(asked: Asked, limit: number, access: Access): Promise<Explanation> {
+    const { subject } = asked;
     directory.checkKnowsAll();
     const mayRead = (key: ServiceKey) => access.caller.isAdmin || access.mayRead(ofService(serviceName(key)));
     if (searching >= SEARCHES_MAX)
       throw new ApiError("overloaded", `This node already runs ${SEARCHES_MAX} searches. Try again.`);
     searching++;
-    const { services, nearMisses, instances } = await search(read, mayRead).finally(() => searching--);
+    const { services, nearMisses, instances } = await search(asked, mayRead).finally(() => searching--);
 
     const timeline = await gatherReadable(subject, mayRead);
     const events = mergeEvents(timeline.answers.map((part) => part.events.filter((one) => mayRead(keyOf(one)))));
     // Whether consumers have heard that an address is gone matters as much as whether they know that it is there.
-    const subscribed = await subscribers.of([...new Set([...services, ...events.map(keyOf)])].slice(0, SERVICES_MAX));
+    const subscribed = await naming.subscribers.of(
+      [...new Set([...services, ...events.map(keyOf)])].slice(0, SERVICES_MAX),
+    );
     return {
       events: events.slice(-limit),
       truncated: events.length > limit || timeline.answers.some((part) => part.truncated),
@@ -112,5 +105,5 @@ export function createExplain({ node }: Naming, peers: PeerClient, subscribers: 
     };
   }
 
-  return { explain, peerRoutes };
+  return { explain, question };
 }

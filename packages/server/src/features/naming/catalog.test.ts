@@ -23,13 +23,14 @@ test("after any changes, the mended lists and the counters equal a fresh look at
         if (size > 0) publish(node, service, instances);
         else node.parts.clients.withdraw("client", service);
       }
-      const { services } = await catalog(
-        { namespace: "a", search, offset: 0, limit: 1000 },
-        new Access(ANYONE, "read"),
-      );
-      const expected = node.index.names("a", "G").filter((name) => name.includes(search.toLowerCase()));
-      expect(services.map(({ service }) => service)).toEqual(expected);
+      const { services } = await catalog.rows({ namespace: "a", search, offset: 0, limit: 1000 }, new Access(ANYONE));
       const keys = [...node.index.keys()];
+      const names = keys.flatMap((key) => /^a##G@@(.*)/.exec(key)?.[1] ?? []).sort();
+      const expected = names.filter((name) => name.includes(search.toLowerCase()));
+      expect(services.map(({ service }) => service)).toEqual(expected);
+      const access = new Access(ANYONE);
+      expect(catalog.names("a", "G", { pageNo: 1, pageSize: 1000 }, access).items).toEqual(names);
+      expect(catalog.keys({ namespace: undefined }, access)).toEqual(keys.toSorted());
       expect(node.stats).toMatchObject({ services: keys.length, instances: keys.flatMap(node.index.list).length });
     }
   });

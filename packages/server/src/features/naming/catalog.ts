@@ -1,7 +1,10 @@
 import { type Node, type ServiceKey, serviceName } from "@muster/core";
 import type { AnswerOf, ParamsOf } from "@muster/protocol/operator-api";
 import { type Access, type Caller, ofService } from "../../access/access.ts";
+import { type Page, type Paging, pageOf } from "../../lib/paging.ts";
+import { keepRecent } from "../../lib/recent.ts";
 import { forEachInSlices } from "../../lib/slices.ts";
+import { detached } from "../../lib/text.ts";
 
 const VIEWS_MAX = 16;
 const TOUCHED_MAX = 200_000;
@@ -9,10 +12,17 @@ const TOUCHED_MAX = 200_000;
 const SPLICES_MAX = 200;
 const FORGET_AFTER_MS = 60_000;
 
-/** The sorted keys that one caller's search finds. A change of permissions makes a new `Caller`. */
+/** A `group` or a `search` needs a `namespace`. */
+interface Query {
+  namespace: string | undefined;
+  group?: string | undefined;
+  /** Any part of `group@@name`, in upper or lower case. */
+  search?: string;
+}
+
+/** The sorted keys that one caller's query finds. A change of permissions makes a new `Caller`. */
 interface View {
   caller: Caller;
-  query: string;
   shows(key: ServiceKey): boolean;
   keys: ServiceKey[];
 }
@@ -26,17 +36,6 @@ function lowerBound(keys: readonly string[], key: string): number {
     else high = middle;
   }
   return low;
-}
-
-export function serviceRow({ index }: Node, key: ServiceKey): AnswerOf<"services">["services"][number] {
-  const { namespace, group, name } = serviceName(key);
-  const list = index.list(key);
-  const row = { namespace, group, service: name, instances: list.length, healthy: 0, disabled: 0 };
-  for (const { healthy, enabled } of list) {
-    row.healthy += Number(healthy);
-    row.disabled += Number(!enabled);
-  }
-  return row;
 }
 
 function mended(keys: ServiceKey[], added: ServiceKey[], removed: ServiceKey[]): ServiceKey[] {
@@ -53,18 +52,28 @@ function mended(keys: ServiceKey[], added: ServiceKey[], removed: ServiceKey[]):
   return keys;
 }
 
-/** Pages of services for callers who poll. Only the first call sorts and searches; later ones mend what changed. */
-export function createCatalog(node: Node) {
-  const { index, directory, clock } = node;
+/** It is kept, so it holds copies of the query's text, and no part of a request. */
+function viewOf(all: ServiceKey[], prefix: string, wanted: string, access: Access): View {
+  const nameAt = prefix.indexOf("##") + "##".length;
+  const shows = (key: ServiceKey) =>
+    key.startsWith(prefix) &&
+    (!wanted || key.toLowerCase().includes(wanted, nameAt)) &&
+    (access.caller.isAdmin || access.mayRead(ofService(serviceName(key))));
+  // A prefix ends in '#' or '@', so with a DEL in that place it sorts after every key that it begins.
+  const end = prefix ? lowerBound(all, `${prefix.slice(0, -1)}\x7f`) : all.length;
+  return { caller: access.caller, shows, keys: all.slice(lowerBound(all, prefix), end).filter(shows) };
+}
+
+/** Every list of services. Only the first call sorts and searches; later ones mend what changed. */
+export function createCatalog({ index, directory, clock }: Node) {
   let all: ServiceKey[] | undefined;
-  /** The most recently used is last. */
-  let views: View[] = [];
+  const views = keepRecent<View>(VIEWS_MAX);
   const touched = new Set<ServiceKey>();
   let cancelTimer = () => {};
 
   function forget(): void {
     all = undefined;
-    views = [];
+    views.clear();
     touched.clear();
   }
 
@@ -80,38 +89,54 @@ export function createCatalog(node: Node) {
       if (index.exists(key) !== isHeld) (isHeld ? removed : added).push(key);
     }
     touched.clear();
-    for (const view of views) view.keys = mended(view.keys, added.filter(view.shows), removed.filter(view.shows));
+    for (const view of views.values())
+      view.keys = mended(view.keys, added.filter(view.shows), removed.filter(view.shows));
     all = mended(held, added, removed);
     return all;
   }
 
-  function find({ namespace, group, search }: ParamsOf<"services">, access: Access): ServiceKey[] {
-    const keys = catchUp();
-    const { caller } = access;
-    const prefix = group === undefined ? `${namespace}##` : `${namespace}##${group}@@`;
-    const wanted = search.toLowerCase();
-    const shows = (key: ServiceKey) =>
-      key.startsWith(prefix) &&
-      (!wanted || key.toLowerCase().includes(wanted, namespace.length + "##".length)) &&
-      (caller.isAdmin || access.mayRead(ofService(serviceName(key))));
-    const query = `${prefix} ${wanted}`;
-    const held = views.find((one) => one.caller === caller && one.query === query);
-    const view = held ?? { caller, query, shows, keys: keys.filter(shows) };
-    views = [...views.filter((one) => one !== view), view].slice(-VIEWS_MAX);
-    return view.keys;
-  }
-
-  return async (params: ParamsOf<"services">, access: Access): Promise<AnswerOf<"services">> => {
-    const { namespace, offset, limit } = params;
-    access.requireIn(namespace);
+  /** The services that the caller may read, in order. Later calls change the array, so copy it before awaiting. */
+  function keys({ namespace, group, search = "" }: Query, access: Access): readonly ServiceKey[] {
     directory.checkKnowsAll();
     cancelTimer();
     cancelTimer = clock.after(FORGET_AFTER_MS, forget);
-    const keys = find(params, access);
-    const page: AnswerOf<"services"> = { total: keys.length, services: [] };
-    await forEachInSlices(clock, keys.slice(offset, offset + limit), (key) =>
-      page.services.push(serviceRow(node, key)),
-    );
-    return page;
+    const sorted = catchUp();
+    const prefix = detached(namespace === undefined ? "" : `${namespace}##${group === undefined ? "" : `${group}@@`}`);
+    const wanted = detached(search.toLowerCase());
+    const id = `${access.caller.name} ${prefix} ${wanted}`;
+    const held = views.get(id);
+    if (held?.caller === access.caller) return held.keys;
+    const view = viewOf(sorted, prefix, wanted, access);
+    views.set(id, view);
+    return view.keys;
+  }
+
+  function row(key: ServiceKey): AnswerOf<"services">["services"][number] {
+    const { namespace, group, name } = serviceName(key);
+    const list = index.list(key);
+    const counts = { namespace, group, service: name, instances: list.length, healthy: 0, disabled: 0 };
+    for (const { healthy, enabled } of list) {
+      counts.healthy += Number(healthy);
+      counts.disabled += Number(!enabled);
+    }
+    return counts;
+  }
+
+  return {
+    keys,
+    row,
+
+    /** One group's bare names. */
+    names(namespace: string, group: string, paging: Paging, access: Access): Page<string> {
+      const { total, items } = pageOf(keys({ namespace, group }, access), paging);
+      return { total, items: items.map((key) => serviceName(key).name) };
+    },
+
+    async rows({ offset, limit, ...query }: ParamsOf<"services">, access: Access): Promise<AnswerOf<"services">> {
+      const found = keys(query, access);
+      const page: AnswerOf<"services"> = { total: found.length, services: [] };
+      await forEachInSlices(clock, found.slice(offset, offset + limit), (key) => page.services.push(row(key)));
+      return page;
+    },
   };
 }

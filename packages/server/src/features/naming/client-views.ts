@@ -1,16 +1,6 @@
-import { ApiError, type Connection, type Instance, type Node, type ServiceKey } from "@muster/core";
-import { SubscriberView } from "@muster/protocol/operator-api";
-import { z } from "zod";
-import { createGathering } from "../../cluster/gather.ts";
-import { asLabel } from "../../nacos/params.ts";
-import type { PeerClient } from "../../ports/peers/peer-client.ts";
+import { ApiError, type Instance, type Node, type ServiceKey } from "@muster/core";
 import type { StoredNaming } from "./stored.ts";
-
-/** Per member. With the limit on labels, it keeps an answer under the peers' message limit. */
-const SUBSCRIBERS_MAX = 20_000;
-
-const Subscriber = SubscriberView.omit({ member: true, state: true });
-export type Subscriber = z.infer<typeof Subscriber>;
+import { describe, type Subscriber } from "./subscribers.ts";
 
 export interface Published {
   clientId: string;
@@ -20,29 +10,9 @@ export interface Published {
 
 const persistentId = ({ ip, port }: Instance) => `${ip}:${port}#false`;
 
-export function describe({ id, channel }: Connection, clusters = ""): Subscriber {
-  const { ip, port, agent, app } = channel.describe();
-  return {
-    clientId: id,
-    ip: asLabel(ip),
-    port,
-    agent: asLabel(agent),
-    app: asLabel(app) || "unknown",
-    clusters: asLabel(clusters),
-  };
-}
-
-/** Who publishes and subscribes to what. Publishers are known on every node, subscribers only on their own. */
-export function createClientViews(node: Node, stored: StoredNaming, peers: PeerClient) {
-  const { records, connections, index, push } = node;
-
-  function localSubscribers(service: ServiceKey): Subscriber[] {
-    const subscriptions = push.subscribersOf(service).slice(0, SUBSCRIBERS_MAX);
-    return subscriptions.map(({ connection, clusters }) => describe(connection, clusters));
-  }
-
-  const topic = { path: "/naming/subscribers/v1", question: z.string(), answer: z.array(Subscriber) };
-  const { gather, peerRoutes } = createGathering(node, peers, { ...topic, local: localSubscribers });
+/** What each client publishes and subscribes to. Its publications are known on every node, and the rest on its own. */
+export function createClientViews(node: Node, stored: StoredNaming) {
+  const { records, connections, index } = node;
 
   const persistent = (): Published[] =>
     (stored.store.isLoaded() ? stored.instances.list() : []).map(({ value }) => ({
@@ -60,14 +30,7 @@ export function createClientViews(node: Node, stored: StoredNaming, peers: PeerC
   }
 
   return {
-    peerRoutes,
-    localSubscribers,
     publishedBy,
-
-    async subscribers(service: ServiceKey) {
-      const { answers, unansweredMembers } = await gather(service);
-      return { subscribers: answers.flat().sort((a, b) => (a.clientId < b.clientId ? -1 : 1)), unansweredMembers };
-    },
 
     ids(): string[] {
       const ids = [...records.all(), ...connections.all()].map(({ id }) => id);

@@ -1,9 +1,10 @@
 import { ApiError } from "@muster/core";
 
-export type Reason = "wrong-kind" | "service-exists" | "no-service" | "service-in-use" | "checker-running";
+export type Reason =
+  "wrong-kind" | "service-exists" | "no-service" | "service-in-use" | "checker-running" | "beat-timing";
 
-/** A refusal that Nacos's routes report with a code of its own. */
-export class NamingRefusal extends ApiError {
+/** An error that Nacos's routes report with a code of its own. */
+export class NamingError extends ApiError {
   readonly reason: Reason;
 
   constructor(reason: Reason, message: string) {
@@ -11,3 +12,6 @@ export class NamingRefusal extends ApiError {
     this.reason = reason;
   }
 }
+
+export const failedFor = (reason: Reason, error: unknown): error is NamingError =>
+  error instanceof NamingError && error.reason === reason;

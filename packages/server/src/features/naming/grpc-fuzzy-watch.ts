@@ -1,17 +1,17 @@
-import { type ServiceKey, serviceName } from "@muster/core";
+import { type Node, type ServiceKey, serviceName } from "@muster/core";
 import { createFuzzyWatch } from "../../nacos/fuzzy-watch.ts";
+import type { GrpcRequest } from "../../ports/grpc/request.ts";
 import type { Naming } from "./naming.ts";
 
 const changedType = (exists: boolean) => (exists ? "ADD_SERVICE" : "DELETE_SERVICE");
 
 /** Tells clients of the services that appear and disappear under their patterns. */
-export function namingFuzzyWatch({ node, services }: Naming) {
+export function namingFuzzyWatch(node: Node, { catalog }: Naming): GrpcRequest {
   const watch = createFuzzyWatch(node, {
     module: "naming",
-    syncRequest: "NamingFuzzyWatchSyncRequest",
-    changeRequest: "NamingFuzzyWatchChangeNotifyRequest",
+    typePrefix: "NamingFuzzyWatch",
     batchSize: 10,
-    list: (namespace, access) => services.keys(namespace, access).map(serviceName),
+    list: (namespace, access) => catalog.keys({ namespace }, access).map(serviceName),
     keyOf: (tenant, { group, name }) => `${tenant}@@${group}@@${name}`,
     syncContext: (serviceKey, exists) => ({ serviceKey, changedType: changedType(exists) }),
     changeFields: (serviceKey, exists) => ({
@@ -35,5 +35,5 @@ export function namingFuzzyWatch({ node, services }: Naming) {
     if (changed.size === 0) node.clock.after(0, judge);
     changed.add(service);
   });
-  return watch;
+  return watch.request;
 }

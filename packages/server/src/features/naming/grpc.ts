@@ -1,4 +1,4 @@
-import { type ServiceInfo, serviceKey } from "@muster/core";
+import type { Instance, Node, ServiceInfo, ServiceName } from "@muster/core";
 import {
   BatchInstanceRequest,
   ERROR_CODES,
@@ -6,33 +6,20 @@ import {
   ServiceListRequest,
   ServiceQueryRequest,
   SubscribeServiceRequest,
+  type WireInstance,
 } from "@muster/protocol";
-import { type Access, callerText, ofService } from "../../access/access.ts";
+import { callerText, ofService } from "../../access/access.ts";
+import { type Finder, read, write } from "../../access/endpoint.ts";
 import { compiledParser, parse } from "../../nacos/params.ts";
 import { serviceInfoJson } from "../../nacos/service-json.ts";
-import { toInstance } from "../../nacos/service-names.ts";
-import { CallRefused, type Handler, type Handlers, success } from "../../ports/grpc/responses.ts";
+import { groupedName, type NamedService, namedService } from "../../nacos/service-names.ts";
+import { type GrpcCall, type GrpcRequest, request } from "../../ports/grpc/request.ts";
+import { CallRefused, success } from "../../ports/grpc/responses.ts";
+import { failedFor } from "./errors.ts";
 import { namingFuzzyWatch } from "./grpc-fuzzy-watch.ts";
 import type { Naming } from "./naming.ts";
 
-const parseInstance = compiledParser(InstanceRequest);
-const parseBatch = compiledParser(BatchInstanceRequest);
-const parseQuery = compiledParser(ServiceQueryRequest);
-
 const REGISTERED = success("InstanceResponse", { type: "registerInstance" });
-
-function serviceOf(request: { namespace: string; groupName: string; serviceName: string }, access: Access) {
-  const name = { namespace: request.namespace, group: request.groupName, name: request.serviceName };
-  access.require(ofService(name));
-  return { name, key: serviceKey(name) };
-}
-
-function unknownType(type: string, expected: string): CallRefused {
-  return new CallRefused(
-    ERROR_CODES.invalidParam,
-    `Unsupported request type ${JSON.stringify(type.slice(0, 64))}; expected ${expected}.`,
-  );
-}
 
 const serviceInfo = (info: ServiceInfo) => `"serviceInfo":${serviceInfoJson(info, "bare")}`;
 
@@ -41,98 +28,144 @@ const emptyFields = JSON.parse(
   `{${serviceInfo({ service: "##@@", clusters: "", hosts: [], isProtected: false, stamp: 0 })}}`,
 );
 
-function readInstanceRequest(body: unknown, access: Access) {
-  const request = parseInstance(body);
-  const { type } = request;
-  if (type !== "registerInstance" && type !== "deregisterInstance")
-    throw unknownType(type, "registerInstance or deregisterInstance");
-  const { name, key } = serviceOf(request, access);
-  return { type, key, instance: toInstance(request.instance, name) };
+function toInstance(wire: WireInstance, service: ServiceName): Instance {
+  const { ip, port, clusterName: cluster, weight, healthy, enabled, metadata } = wire;
+  const prefix = `${ip}#${port}#${cluster}#`;
+  const id = wire.instanceId || (wire.serviceName && prefix + wire.serviceName);
+  // The usual id is derived when a list is encoded, and so takes no memory.
+  return { ip, port, cluster, id: id === prefix + groupedName(service) ? "" : id, weight, healthy, enabled, metadata };
 }
 
-export function namingHandlers(naming: Naming): Handlers {
-  const { registry } = naming;
-  const { connections, directory } = naming.node;
-
-  const refused: NonNullable<Handler["refused"]> = (caller, reason, readBody) =>
-    naming.refusals.record(caller, reason, () => {
-      const body = readBody();
-      if (!body) return undefined;
-      const { type, namespace, groupName: group, serviceName: service, instance, instances } = body;
-      const action = type === "deregisterInstance" ? "Deregistration" : "Registration";
-      return { action, namespace, group, service, instances: Array.isArray(instances) ? instances : [instance] };
-    });
-
+/** Finds the parsed body, and the service that it names. */
+function serviceIn<Body extends { namespace: string; groupName: string; serviceName: string }>(
+  parseBody: (body: unknown) => Body,
+): Finder<GrpcCall, { body: Body; service: NamedService }> {
   return {
-    InstanceRequest: {
-      refused,
+    find(call) {
+      const body = parseBody(call.body);
+      return { body, service: namedService(body.namespace, body.groupName, body.serviceName) };
+    },
+    scopeOf: ({ service }) => ofService(service),
+  };
+}
+
+function ofType<Body extends { type: string }>(parseBody: (body: unknown) => Body, ...types: string[]) {
+  return (input: unknown): Body => {
+    const body = parseBody(input);
+    if (types.includes(body.type)) return body;
+    const given = JSON.stringify(body.type.slice(0, 64));
+    throw new CallRefused(
+      ERROR_CODES.invalidParam,
+      `Unsupported request type ${given}; expected ${types.join(" or ")}.`,
+    );
+  };
+}
+
+const oneInstance = serviceIn(ofType(compiledParser(InstanceRequest), "registerInstance", "deregisterInstance"));
+
+export function namingRequests(node: Node, naming: Naming): GrpcRequest[] {
+  const { registry, catalog, refusedCalls } = naming;
+  const { connections, directory } = node;
+
+  const ifItFails: Pick<GrpcRequest, "refused" | "translate"> = {
+    refused: (caller, reason, readBody) =>
+      refusedCalls.record(caller, reason, () => {
+        const body = readBody();
+        if (!body) return undefined;
+        const { type, namespace, groupName: group, serviceName: service, instance, instances } = body;
+        const action = type === "deregisterInstance" ? "Deregistration" : "Registration";
+        return { action, namespace, group, service, instances: Array.isArray(instances) ? instances : [instance] };
+      }),
+    translate: (error) =>
+      failedFor("wrong-kind", error) ? new CallRefused(ERROR_CODES.invalidParam, error.message) : undefined,
+  };
+
+  return [
+    request({
+      type: "InstanceRequest",
       response: "InstanceResponse",
-      handle({ body, connection, access }) {
-        const { type, key, instance } = readInstanceRequest(body, access);
+      need: write(oneInstance),
+      // An application's own registrations would drown the audit.
+      audit: false,
+      pace: "restores-state",
+      ...ifItFails,
+      handle({ connection }, { body: { type, instance: wire }, service }) {
+        const instance = toInstance(wire, service);
         if (type === "deregisterInstance")
-          return registry.deregisterOn(connection, key, instance)?.then(() => ({ type })) ?? { type };
-        registry.registerOn(connection, key, instance);
+          return registry.deregisterOn(connection, service.key, instance)?.then(() => ({ type })) ?? { type };
+        registry.registerOn(connection, service.key, instance);
         return REGISTERED;
       },
-    },
+    }),
 
-    BatchInstanceRequest: {
-      refused,
+    request({
+      type: "BatchInstanceRequest",
       response: "BatchInstanceResponse",
-      async handle({ body, connection, access }) {
-        const request = parseBatch(body);
-        if (request.type !== "batchRegisterInstance") throw unknownType(request.type, "batchRegisterInstance");
-        const { name, key } = serviceOf(request, access);
-        const instances = request.instances.map((wire) => toInstance(wire, name));
-        await registry.batchRegisterOn(connection, key, instances);
-        return { type: request.type };
+      need: write(serviceIn(ofType(compiledParser(BatchInstanceRequest), "batchRegisterInstance"))),
+      audit: false,
+      pace: "restores-state",
+      ...ifItFails,
+      async handle({ connection }, { body, service }) {
+        const instances = body.instances.map((wire) => toInstance(wire, service));
+        await registry.batchRegisterOn(connection, service.key, instances);
+        return { type: body.type };
       },
-    },
+    }),
 
-    PersistentInstanceRequest: {
-      refused,
+    request({
+      type: "PersistentInstanceRequest",
       response: "InstanceResponse",
-      async handle({ body, session, access }) {
-        const { type, key, instance } = readInstanceRequest(body, access);
-        const by = callerText(access.caller.name, session.remoteIp);
-        if (type === "registerInstance") await registry.register(key, instance, false, by);
-        else await registry.deregister(key, instance, false, by);
+      need: write(oneInstance),
+      audit: true,
+      ...ifItFails,
+      async handle({ session, access }, { body: { type, instance }, service }) {
+        const change = type === "registerInstance" ? registry.register : registry.deregister;
+        await change(
+          service.key,
+          toInstance(instance, service),
+          false,
+          callerText(access.caller.name, session.remoteIp),
+        );
         return { type };
       },
-    },
+    }),
 
-    NamingFuzzyWatchRequest: { response: "NamingFuzzyWatchResponse", handle: namingFuzzyWatch(naming).handle },
-
-    ServiceQueryRequest: {
+    request({
+      type: "ServiceQueryRequest",
       response: "QueryServiceResponse",
+      need: read(serviceIn(compiledParser(ServiceQueryRequest))),
       emptyFields,
-      handle({ body, access }) {
-        const request = parseQuery(body);
-        const filter = { clusters: request.cluster, healthyOnly: request.healthyOnly };
-        return serviceInfo(directory.query(serviceOf(request, access).key, filter));
-      },
-    },
+      handle: (_call, { body: { cluster, healthyOnly }, service }) =>
+        serviceInfo(directory.query(service.key, { clusters: cluster, healthyOnly })),
+    }),
 
-    SubscribeServiceRequest: {
+    request({
+      type: "SubscribeServiceRequest",
       response: "SubscribeServiceResponse",
+      need: read(serviceIn((body) => parse(SubscribeServiceRequest, body))),
+      pace: "restores-state",
       emptyFields,
-      handle({ body, connection, access }) {
-        const request = parse(SubscribeServiceRequest, body);
-        const { key } = serviceOf(request, access);
-        if (request.subscribe) return serviceInfo(registry.subscribeOn(connection, key, request.clusters));
+      handle({ connection }, { body: { subscribe, clusters }, service: { key } }) {
+        if (subscribe) return serviceInfo(registry.subscribeOn(connection, key, clusters));
         connections.unsubscribe(connection, key);
-        return serviceInfo(directory.query(key, { clusters: request.clusters, healthyOnly: false }));
+        return serviceInfo(directory.query(key, { clusters, healthyOnly: false }));
       },
-    },
+    }),
 
-    ServiceListRequest: {
+    request({
+      type: "ServiceListRequest",
       response: "ServiceListResponse",
+      need: read({
+        find: ({ body }: GrpcCall) => parse(ServiceListRequest, body),
+        scopeOf: ({ namespace }) => ({ within: namespace }),
+      }),
       emptyFields: { count: 0, serviceNames: [] },
-      handle({ body, access }) {
-        const { namespace, groupName, pageNo, pageSize } = parse(ServiceListRequest, body);
-        const { count, names } = naming.services.names(namespace, groupName, { pageNo, pageSize }, access);
-        return { count, serviceNames: names };
+      handle({ access }, { namespace, groupName, ...paging }) {
+        const { total, items } = catalog.names(namespace, groupName, paging, access);
+        return { count: total, serviceNames: items };
       },
-    },
-  };
+    }),
+
+    namingFuzzyWatch(node, naming),
+  ];
 }

@@ -69,7 +69,13 @@ export function startHealthChecks(
     const settings = stored.settingsOf(service);
     const { checker, checkPort, useInstancePort } = clusterSettings(settings, instance.cluster);
     if (checker.type === "NONE" || membership.responsibleFor(hostAndPort(instance)) !== self.member) return;
-    const verdict = await probe(checker, instance.ip, useInstancePort ? instance.port : checkPort, probeLinkLocal);
+    const verdict = await probe(
+      clock,
+      checker,
+      instance.ip,
+      useInstancePort ? instance.port : checkPort,
+      probeLinkLocal,
+    );
     const isCurrent = stored.instances.get(key) === document && stored.settingsOf(service) === settings;
     if (isCurrent && verdict !== "skipped") judge(key, document.value, verdict);
   }

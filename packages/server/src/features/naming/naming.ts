@@ -1,29 +1,20 @@
-import type { Node } from "@muster/core";
-import type { Store } from "@muster/store";
-import type { Logger } from "pino";
-import type { ServerOptions } from "../../options.ts";
-import type { PeerClient } from "../../ports/peers/peer-client.ts";
+import type { Parts } from "../../feature.ts";
+import { createCatalog } from "./catalog.ts";
 import { createClientViews } from "./client-views.ts";
 import { startHealthChecks } from "./health-checks.ts";
+import { createInstances } from "./instances.ts";
 import { createOverrides } from "./overrides.ts";
 import { createPollers } from "./pollers.ts";
-import { createRefusals } from "./refused-calls.ts";
+import { createRefusedCalls } from "./refused-calls.ts";
 import { createRegistry } from "./registry.ts";
 import { createServices } from "./services.ts";
 import { createStoredNaming } from "./stored.ts";
+import { createSubscribers } from "./subscribers.ts";
 import { createSwitches } from "./switches.ts";
 import { createUdpPush } from "./udp-push.ts";
 import { startUpkeep } from "./upkeep.ts";
 
 export type Naming = ReturnType<typeof createNaming>;
-
-interface Parts {
-  node: Node;
-  store: Store;
-  peers: PeerClient;
-  options: Pick<ServerOptions, "host" | "udpPush" | "probeLinkLocal" | "limits">;
-  log: Logger;
-}
 
 const STORE_POLL_MS = 100;
 
@@ -35,8 +26,7 @@ export function createNaming({ node, store, peers, options, log }: Parts) {
   const overrides = createOverrides(node, stored, limits);
   const registry = createRegistry(node, stored, services, overrides, limits);
   const switches = createSwitches(node, store);
-  const clients = createClientViews(node, stored, peers);
-  const udp = createUdpPush(node, host, udpPush, log);
+  const pollers = createPollers(node.clock);
 
   function followStore(): void {
     const loaded = !store.exists || store.isLoaded();
@@ -45,15 +35,17 @@ export function createNaming({ node, store, peers, options, log }: Parts) {
   }
 
   return {
-    node,
     services,
     overrides,
     registry,
     switches,
-    clients,
-    udp,
-    pollers: createPollers(node.clock),
-    refusals: createRefusals(node),
+    pollers,
+    catalog: createCatalog(node),
+    instances: createInstances(node),
+    clients: createClientViews(node, stored),
+    subscribers: createSubscribers(node, peers, pollers),
+    udp: createUdpPush(node, host, udpPush, log),
+    refusedCalls: createRefusedCalls(node),
 
     /** Call it once the store has tried to open. */
     start(): void {

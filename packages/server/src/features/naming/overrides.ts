@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Address,
   ApiError,
@@ -10,8 +9,9 @@ import {
   type Override,
   type ServiceKey,
 } from "@muster/core";
-import { checkMetadata } from "../../nacos/service-names.ts";
-import type { Limits } from "../../ports/limits.ts";
+import { sleep } from "../../lib/sleep.ts";
+import type { Limits } from "../../options.ts";
+import { checkMetadata } from "./checks.ts";
 import { overrideKey, type StoredNaming, type StoredOverride } from "./stored.ts";
 
 export type Overrides = ReturnType<typeof createOverrides>;
@@ -76,7 +76,7 @@ export function createOverrides(
   });
 
   return {
-    /** Edits the overrides of several addresses in one transaction. `by` is the operator, from `whoCalls`. */
+    /** Edits the overrides of several addresses in one transaction. `by` names the operator. */
     async change(
       service: ServiceKey,
       addresses: readonly Address[],
@@ -125,8 +125,7 @@ export function createOverrides(
           new Promise((resolve) => endings.add(document.key, { version: document.version, ended: [resolve] })),
         );
       }
-      if (deletes.length > 0)
-        await Promise.race([Promise.all(deletes), sleep(DELETE_WAIT_MS, undefined, { ref: false })]);
+      if (deletes.length > 0) await Promise.race([Promise.all(deletes), sleep(clock, DELETE_WAIT_MS)]);
     },
   };
 }

@@ -1,6 +1,6 @@
 import type { Clock, ServiceKey } from "@muster/core";
-import { asLabel } from "../../nacos/params.ts";
-import type { Subscriber } from "./client-views.ts";
+import { asLabel } from "../../lib/text.ts";
+import type { Subscriber } from "./subscribers.ts";
 import type { Poll } from "./udp-push.ts";
 
 /** Three of the SDKs' polls. */

@@ -1,7 +1,9 @@
 import { lookup } from "node:dns/promises";
 import { request } from "node:http";
 import { BlockList, connect, isIP } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
+import type { Clock } from "@muster/core";
+import { joinHostPort, withoutBrackets } from "@muster/protocol/address";
+import { sleep } from "../../lib/sleep.ts";
 import type { HealthChecker } from "./settings.ts";
 
 /** `failed` is certain, and counts at once. `unsure` may be a passing overload, and counts only if it repeats. */
@@ -47,25 +49,24 @@ function addressOf(name: string): Promise<string | undefined> {
 
 /** One probe on a connection of its own. It follows no redirect, and reads no body. */
 export async function probe(
+  clock: Clock,
   checker: HealthChecker,
   host: string,
   port: number,
   allowLinkLocal: boolean,
 ): Promise<Verdict> {
-  const name = host.replace(/^\[|]$/g, "");
+  const name = withoutBrackets(host);
   // The name is resolved once, so the address that is judged is the one that is dialled.
-  const address = isIP(name)
-    ? name
-    : await Promise.race([addressOf(name), sleep(TIMEOUT_MS, undefined, { ref: false })]);
-  if (address === undefined) return "unsure";
+  const address = isIP(name) ? name : await Promise.race([addressOf(name), sleep(clock, TIMEOUT_MS)]);
+  if (!address) return "unsure";
   if (!allowLinkLocal && isLinkLocal(address)) return "skipped";
-  return dial(checker, address, port, isIP(name) === 6 ? `[${name}]:${port}` : `${name}:${port}`);
+  return dial(clock, checker, address, port, joinHostPort(name, port));
 }
 
-function dial(checker: HealthChecker, host: string, port: number, authority: string): Promise<Verdict> {
+function dial(clock: Clock, checker: HealthChecker, host: string, port: number, authority: string): Promise<Verdict> {
   return new Promise<Verdict>((resolve) => {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
     const finish = (verdict: Verdict) => {
+      cancelTimeout();
       attempt.destroy();
       resolve(verdict);
     };
@@ -77,14 +78,14 @@ function dial(checker: HealthChecker, host: string, port: number, authority: str
             path: checker.path.replace(/^\/?/, "/"),
             headers: { host: authority, ...headersOf(checker.headers) },
             agent: false,
-            signal,
           })
             .on("response", ({ statusCode = 0 }) => {
               const otherwise = BUSY_STATUSES.includes(statusCode) ? "unsure" : "failed";
               finish(statusCode === checker.expectedResponseCode ? "passed" : otherwise);
             })
             .end()
-        : connect({ host, port, signal }, () => finish("passed"));
+        : connect({ host, port }, () => finish("passed"));
+    const cancelTimeout = clock.after(TIMEOUT_MS, () => finish("unsure"));
     attempt.on("error", (error: Error) => finish(ofError(error))).on("close", () => resolve("unsure"));
   }).catch(() => "failed");
 }

@@ -2,9 +2,7 @@
 import { instanceAt, type Node, serviceKey } from "@muster/core";
 import { names } from "@muster/protocol";
 import { callerText } from "../../access/access.ts";
-import { detached } from "../../nacos/params.ts";
-
-export type Refusals = ReturnType<typeof createRefusals>;
+import { detached } from "../../lib/text.ts";
 
 interface Caller {
   user: string;
@@ -42,7 +40,7 @@ function addressIn(instance: unknown, callerIp: string) {
   });
 }
 
-export function createRefusals({ clock, timeline }: Node) {
+export function createRefusedCalls({ clock, timeline }: Node) {
   const byIp = new Map<string, number>();
   let count = 0;
 

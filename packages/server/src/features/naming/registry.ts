@@ -10,9 +10,9 @@ import {
   type Node,
   type ServiceKey,
 } from "@muster/core";
-import { checkBeatTiming, checkMetadata } from "../../nacos/service-names.ts";
-import { type Limits, limitText } from "../../ports/limits.ts";
-import { NamingRefusal } from "./errors.ts";
+import { type Limits, limitText } from "../../options.ts";
+import { checkBeatTiming, checkMetadata } from "./checks.ts";
+import { NamingError } from "./errors.ts";
 import type { Overrides } from "./overrides.ts";
 import type { Services } from "./services.ts";
 import { clusterSettings } from "./settings.ts";
@@ -150,7 +150,7 @@ export function createRegistry(
       const { checker } = clusterSettings(stored.settingsOf(service), address.cluster);
       if (checker.type !== "NONE") {
         const fix = `Set the health checker of cluster ${address.cluster} to NONE first.`;
-        throw new NamingRefusal("checker-running", `health check is still working, with type ${checker.type}. ${fix}`);
+        throw new NamingError("checker-running", `health check is still working, with type ${checker.type}. ${fix}`);
       }
       if (!stored.instances.get(instanceKey(service, address))) {
         throw new ApiError("not_found", `There is no persistent instance at ${hostAndPort(address)}.`);

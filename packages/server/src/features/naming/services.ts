@@ -1,8 +1,8 @@
 import { ApiError, type Node, type ServiceKey, serviceName } from "@muster/core";
-import { type Access, ofService } from "../../access/access.ts";
-import { checkMetadata, groupedName } from "../../nacos/service-names.ts";
-import type { Limits } from "../../ports/limits.ts";
-import { NamingRefusal } from "./errors.ts";
+import { groupedName } from "../../nacos/service-names.ts";
+import type { Limits } from "../../options.ts";
+import { checkMetadata } from "./checks.ts";
+import { NamingError } from "./errors.ts";
 import { type ClusterSettings, clusterSettings, defaultSettings, type ServiceSettings } from "./settings.ts";
 import type { StoredNaming } from "./stored.ts";
 
@@ -40,7 +40,7 @@ export function createServices({ index, directory, records, clock }: Node, store
   function checkExists(service: ServiceKey): void {
     if (index.exists(service)) return;
     directory.checkKnowsAll();
-    throw new NamingRefusal("no-service", `service ${label(service)} not found!`);
+    throw new NamingError("no-service", `service ${label(service)} not found!`);
   }
 
   function change(service: ServiceKey, edit: (settings: ServiceSettings) => ServiceSettings): Promise<unknown> {
@@ -60,7 +60,7 @@ export function createServices({ index, directory, records, clock }: Node, store
     checkKind(service: ServiceKey, ephemeral: boolean): void {
       if ((isEphemeral(service) ?? ephemeral) === ephemeral) return;
       const [is, not] = ephemeral ? ["persistent", "ephemeral"] : ["ephemeral", "persistent"];
-      throw new NamingRefusal(
+      throw new NamingError(
         "wrong-kind",
         `Current service ${label(service)} is ${is} service, can't register ${not} instance.`,
       );
@@ -82,33 +82,8 @@ export function createServices({ index, directory, records, clock }: Node, store
       };
     },
 
-    /** The keys of the services that the caller may read, in one namespace or in all, in order. */
-    keys(namespace: string | undefined, access: Access): ServiceKey[] {
-      if (namespace !== undefined) access.requireIn(namespace);
-      directory.checkKnowsAll();
-      const isShown = (key: ServiceKey) =>
-        (namespace === undefined || key.startsWith(`${namespace}##`)) && access.mayRead(ofService(serviceName(key)));
-      return [...index.keys()].filter(isShown).sort();
-    },
-
-    /** One page of the same, as one group's bare names. Page 0 counts as page 1, which Dubbo depends on. */
-    names(
-      namespace: string,
-      group: string,
-      { pageNo, pageSize }: { pageNo: number; pageSize: number },
-      access: Access,
-    ) {
-      access.requireIn(namespace);
-      directory.checkKnowsAll();
-      const names = index
-        .names(namespace, group)
-        .filter((name) => access.mayRead(ofService({ namespace, group, name })));
-      const start = (Math.max(1, pageNo) - 1) * pageSize;
-      return { count: names.length, names: names.slice(start, start + pageSize) };
-    },
-
     async create(service: ServiceKey, fields: ServiceFields, ephemeral: boolean): Promise<void> {
-      const exists = new NamingRefusal("service-exists", `specified service ${label(service)} already exists!`);
+      const exists = new NamingError("service-exists", `specified service ${label(service)} already exists!`);
       checkMetadata(fields, limits);
       if (index.exists(service)) throw exists;
       await stored.services
@@ -131,7 +106,7 @@ export function createServices({ index, directory, records, clock }: Node, store
 
     async remove(service: ServiceKey): Promise<void> {
       if (directory.instances(service).length > 0) {
-        throw new NamingRefusal(
+        throw new NamingError(
           "service-in-use",
           `Service ${label(service)} is not empty, can't be delete. Please unregister instance first`,
         );

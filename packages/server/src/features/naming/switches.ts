@@ -1,6 +1,7 @@
-import { ApiError, type Node } from "@muster/core";
+import type { Node } from "@muster/core";
 import { documents, type Store } from "@muster/store";
 import { z } from "zod";
+import { illegalParam } from "../../nacos/params.ts";
 
 const NAMES = ["pushEnabled", "healthCheckEnabled"] as const;
 type Name = (typeof NAMES)[number];
@@ -27,7 +28,7 @@ export function createSwitches({ push }: Node, store: Store) {
     /** `hereOnly` sets it on this node until it restarts, and needs no database. */
     async set(entry: string, on: () => boolean, hereOnly: boolean): Promise<void> {
       const name = named(entry);
-      if (!name) throw new ApiError("invalid_argument", `Param 'entry' is illegal, it must be ${NAMES.join(" or ")}.`);
+      if (!name) throw illegalParam("entry", `must be ${NAMES.join(" or ")}`);
       if (hereOnly) apply(name, on());
       else await stored.put(name, on());
     },

@@ -3,11 +3,9 @@ import { isIP } from "node:net";
 import { gzipSync } from "node:zlib";
 import type { ClientChannel, ClientDescription, Connection, Node, PushMessage, ServiceKey } from "@muster/core";
 import type { Logger } from "pino";
-import { asLabel, detached } from "../../nacos/params.ts";
+import { asLabel, detached } from "../../lib/text.ts";
 import { serviceInfoJson } from "../../nacos/service-json.ts";
-
-/** Where pushes may go: only to the address that the request came from, also to one that it names, or nowhere. */
-export type UdpPolicy = "source" | "any" | "off";
+import type { UdpPolicy } from "../../options.ts";
 
 export interface Poll {
   sourceIp: string;

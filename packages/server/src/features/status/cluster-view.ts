@@ -1,24 +1,13 @@
 import { type AnswerOf, NodeReport } from "@muster/protocol/operator-api";
-import type { Store } from "@muster/store";
 import { z } from "zod";
 import manifest from "../../../../../package.json" with { type: "json" };
 import { createGathering } from "../../cluster/gather.ts";
-import type { ServerOptions } from "../../options.ts";
-import type { PeerClient } from "../../ports/peers/peer-client.ts";
+import type { Parts } from "../../feature.ts";
 import type { Naming } from "../naming/naming.ts";
 import { linksOf } from "./links.ts";
 import type { Sampler } from "./sampler.ts";
 
 export type ClusterViews = ReturnType<typeof createClusterViews>;
-
-interface Parts {
-  naming: Naming;
-  store: Store;
-  peers: PeerClient;
-  sampler: Sampler;
-  options: ServerOptions;
-  isServing: () => boolean;
-}
 
 const Report = NodeReport.omit({ clockSkewMs: true }).extend({
   wallClockMs: z.number(),
@@ -26,15 +15,18 @@ const Report = NodeReport.omit({ clockSkewMs: true }).extend({
   arrivedAtMs: z.number().default(() => Date.now()),
 });
 
-export function createClusterViews({ naming, store, peers, sampler, options, isServing }: Parts) {
-  const { node } = naming;
+export function createClusterViews(
+  { node, store, peers, options, isServing }: Parts,
+  naming: Naming,
+  sampler: Sampler,
+) {
   const { self, stats, vitals, membership } = node;
 
   const ownReport = () => ({
     member: self.member,
     version: manifest.version,
     degraded: vitals.degraded,
-    uptimeMs: Math.round(performance.now()),
+    uptimeMs: Math.round(process.uptime() * 1000),
     wallClockMs: Date.now(),
     port: options.port,
     grpcPort: options.grpcPort,
@@ -54,7 +46,7 @@ export function createClusterViews({ naming, store, peers, sampler, options, isS
     samples: sampler.samples,
   });
 
-  const { gather, peerRoutes } = createGathering<unknown, z.input<typeof Report>>(node, peers, {
+  const { gather, question } = createGathering<unknown, z.input<typeof Report>>(node, peers, {
     path: "/operator/report/v1",
     question: z.object({}),
     answer: Report,
@@ -73,8 +65,8 @@ export function createClusterViews({ naming, store, peers, sampler, options, isS
       if (!answer) return undefined;
       const { wallClockMs, arrivedAtMs, ...report } = answer;
       // It read its clock between the question and the answer, so only what lies outside that span is surely skew.
-      const [ahead, behind] = [wallClockMs - (arrivedAtMs ?? wallClockMs), wallClockMs - askedAtMs];
-      return { ...report, clockSkewMs: Math.max(0, ahead) + Math.min(0, behind) };
+      const [afterAnswer, afterQuestion] = [wallClockMs - (arrivedAtMs ?? wallClockMs), wallClockMs - askedAtMs];
+      return { ...report, clockSkewMs: Math.max(0, afterAnswer) + Math.min(0, afterQuestion) };
     }
 
     // The answers may have taken seconds, and the states are those of now.
@@ -88,5 +80,5 @@ export function createClusterViews({ naming, store, peers, sampler, options, isS
     return { self: self.member, members: members.sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true })) };
   }
 
-  return { ownReport, view, peerRoutes };
+  return { ownReport, view, question };
 }

@@ -1,10 +1,7 @@
 // Turns plain numbers into Prometheus's text format. prom-client's metrics would cost each push a hash of its labels,
 // and it has no documented way to show a histogram that was counted elsewhere.
 import { DELAY_BOUNDS_MS, type Histogram } from "@muster/core";
-
-type Labels = Record<string, string>;
-/** Nothing, where this node has no such figure. */
-type Value = number | boolean | undefined;
+import type { Figure, Labels } from "../../feature.ts";
 
 const CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -27,8 +24,8 @@ export function createExposition() {
     metrics.push([`# HELP ${name} ${escaped(help)}`, `# TYPE ${name} ${type}`, ...samples].join("\n"));
   }
 
-  const plain = (type: string) => (name: string, help: string, given: Value | [Labels, Value][]) => {
-    const series: [Labels, Value][] = Array.isArray(given) ? given : [[{}, given]];
+  const plain = (type: string) => (name: string, help: string, given: Figure | [Labels, Figure][]) => {
+    const series: [Labels, Figure][] = Array.isArray(given) ? given : [[{}, given]];
     const samples = series.flatMap(([labels, value]) =>
       value === undefined ? [] : sample(name, labels, Number(value)),
     );
@@ -49,6 +46,6 @@ export function createExposition() {
       add("histogram", name, help, [...buckets, ...totals]);
     },
 
-    finish: async () => ({ contentType: CONTENT_TYPE, text: `${metrics.join("\n\n")}\n` }),
+    finish: () => ({ contentType: CONTENT_TYPE, text: `${metrics.join("\n\n")}\n` }),
   };
 }

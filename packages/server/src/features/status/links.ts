@@ -1,17 +1,17 @@
 // How this node sees each other member.
 import type { Node, PeerView } from "@muster/core";
 import type { AnswerOf, LINK_CAUSES } from "@muster/protocol/operator-api";
-import { isRefusal, type PeerClient, PeerRefusal } from "../../ports/peers/peer-client.ts";
+import { isNotListening, type PeerClient, PeerStatusError } from "../../ports/peers/peer-client.ts";
 
 type MemberView = AnswerOf<"cluster">["members"][number];
 type LinkView = NonNullable<MemberView["report"]>["links"][number];
 
 function causeOf(error: Error): (typeof LINK_CAUSES)[number] {
-  if (error instanceof PeerRefusal) {
+  if (error instanceof PeerStatusError) {
     if (error.status === 403) return "secret";
     return error.status === 409 ? "store" : "other";
   }
-  if (isRefusal(error)) return "refused";
+  if (isNotListening(error)) return "refused";
   const { code = "" } = error as NodeJS.ErrnoException;
   if (/^(ENOTFOUND|EAI_)/.test(code)) return "name";
   if (/CERT|SSL|TLS|SIGNATURE|EPROTO/.test(code)) return "tls";
@@ -20,15 +20,15 @@ function causeOf(error: Error): (typeof LINK_CAUSES)[number] {
 
 export function linksOf(node: Node, peers: PeerClient): LinkView[] {
   function problemOf({ id, rejection }: PeerView): Pick<LinkView, "problem" | "cause"> {
-    const error = peers.linkTo(id)?.error;
+    const error = peers.targetOf(id)?.error;
     if (!error) return rejection ? { problem: rejection, cause: "rejected" } : {};
-    return { problem: isRefusal(error) ? "It refuses connections." : error.message, cause: causeOf(error) };
+    return { problem: isNotListening(error) ? "It refuses connections." : error.message, cause: causeOf(error) };
   }
 
   return node.membership.peers().map((peer) => {
     return {
       member: peer.id,
-      peerPort: peers.linkTo(peer.id)?.member.peerPort ?? 0,
+      peerPort: peers.targetOf(peer.id)?.member.peerPort ?? 0,
       ...problemOf(peer),
       backlog: peer.backlog,
       lagMs: Math.round(peer.lagMs),

@@ -1,39 +1,23 @@
 // What /metrics shows. No label comes from a client, so the number of series follows only the number of members.
 import { getHeapStatistics } from "node:v8";
-import type { Store } from "@muster/store";
-import type { Listeners } from "../config/listeners.ts";
-import { FORMAL } from "../config/stored.ts";
-import type { Naming } from "../naming/naming.ts";
+import type { Parts } from "../../feature.ts";
 import type { ClusterViews } from "./cluster-view.ts";
 import { createExposition } from "./exposition.ts";
 import type { Sampler } from "./sampler.ts";
 
-interface Sources {
-  naming: Naming;
-  store: Store;
-  sampler: Sampler;
-  configStats: Listeners["stats"];
-  report: ReturnType<ClusterViews["ownReport"]>;
-  isServing: () => boolean;
-}
+type Report = ReturnType<ClusterViews["ownReport"]>;
 
-type Link = Sources["report"]["links"][number];
-
-export function readMetrics({ naming, store, sampler, configStats, report, isServing }: Sources) {
-  const { node, switches } = naming;
+/** Those of the node, the store and the process, and then each feature's own. */
+export function readMetrics({ node, store, isServing, features }: Parts, sampler: Sampler, report: Report) {
   const { stats, membership } = node;
-  const { gauge, counter, histogram, finish } = createExposition();
-  const byPeer = <Value>(read: (link: Link) => Value) =>
+  const { finish, ...metrics } = createExposition();
+  const { gauge, counter, histogram } = metrics;
+  const byPeer = <Value>(read: (link: Report["links"][number]) => Value) =>
     report.links.map((link): [{ peer: string }, Value] => [{ peer: link.member }, read(link)]);
 
   gauge("muster_build_info", "Always 1.", [[{ version: report.version, member: report.member }, 1]]);
   gauge("muster_ready", "1 while the node takes clients.", isServing());
   gauge("muster_degraded", "1 while at least half of the members are silent to it.", report.degraded);
-  gauge(
-    "muster_switch_on",
-    "0 if an operator has turned that switch off.",
-    Object.entries(switches.values).map(([name, on]) => [{ switch: name }, on]),
-  );
 
   gauge("muster_connections", "gRPC connections and UDP subscribers.", report.connections);
   gauge("muster_connections_limit", "The value of --max-connections.", report.connectionsMax);
@@ -91,9 +75,6 @@ export function readMetrics({ naming, store, sampler, configStats, report, isSer
   gauge("muster_store_up", "1 while the database can be read. Absent without one.", storeUp);
   histogram("muster_store_commit_seconds", "From the start of a write until its commit.", store.stats.commits);
   counter("muster_store_failures_total", "Writes that the database failed.", store.stats.failedWrites);
-  gauge("muster_configs", "Configs in all namespaces.", store.isLoaded() ? store.entries(FORMAL).size : undefined);
-  gauge("muster_config_listens", "Pairs of a listener on this node and a config.", configStats.listens);
-  counter("muster_config_notices_total", "Notices of a changed config sent to listeners.", configStats.notices);
 
   const [heap, cpu] = [getHeapStatistics(), process.cpuUsage()];
   histogram("muster_event_loop_lag_seconds", "How late a timer fires, measured every 250 ms.", sampler.eventLoopLag);
@@ -102,5 +83,7 @@ export function readMetrics({ naming, store, sampler, configStats, report, isSer
   gauge("process_resident_memory_bytes", "Resident memory.", process.memoryUsage.rss());
   counter("process_cpu_seconds_total", "User and system CPU time.", (cpu.user + cpu.system) / 1e6);
   gauge("process_start_time_seconds", "The start of the process, since 1970.", performance.timeOrigin / 1000);
+
+  for (const feature of features()) feature.metrics?.(metrics);
   return finish();
 }

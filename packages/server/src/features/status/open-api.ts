@@ -2,12 +2,12 @@
 import * as api from "@muster/protocol/operator-api";
 import { z } from "zod";
 import manifest from "../../../../../package.json" with { type: "json" };
-import type { Need } from "../../access/access.ts";
-import { needOfRoute } from "../../access/needs.ts";
+import { type Level, levelOf } from "../../access/endpoint.ts";
+import type { Feature } from "../../feature.ts";
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
-const NEEDS: Record<Need, string> = {
+const NEEDS: Record<Level, string> = {
   nothing: "Needs no login.",
   login: "With auth on, needs any account.",
   read: "With auth on, needs permission to read what it names, and shows only what the caller may read.",
@@ -42,25 +42,30 @@ function parametersOf({ params }: api.Route) {
   });
 }
 
-const paths: Record<string, Record<string, object>> = {};
-for (const [operationId, route] of routes) {
-  const { method, path, summary, answer } = route;
-  const need = needOfRoute(method, path);
-  paths[path] ??= {};
-  paths[path][method.toLowerCase()] = {
-    operationId,
-    summary,
-    description: need && NEEDS[need],
-    ...(need === "nothing" && { security: [] }),
-    parameters: parametersOf(route),
-    responses: { 200: json("Success", answer), default: json("A refusal, or a failure", api.Failure) },
-  };
+function pathsOf(features: readonly Feature[]) {
+  const served = features.flatMap((feature) => feature.routes ?? []);
+  const paths: Record<string, Record<string, object>> = {};
+  for (const [operationId, contract] of routes) {
+    const { method, path, summary, answer } = contract;
+    const route = served.find((one) => one.method === method && one.path === path);
+    if (!route) continue;
+    paths[path] ??= {};
+    paths[path][method.toLowerCase()] = {
+      operationId,
+      summary,
+      description: NEEDS[levelOf(route)],
+      ...(route.need === "nothing" && { security: [] }),
+      parameters: parametersOf(contract),
+      responses: { 200: json("Success", answer), default: json("A refusal, or a failure", api.Failure) },
+    };
+  }
+  return paths;
 }
 
 // As input, an object may have more fields than it lists, and later versions' answers will.
 const { schemas } = z.toJSONSchema(named, { io: "input", uri });
 
-export const OPEN_API = {
+export const describeApi = (features: readonly Feature[]) => ({
   openapi: "3.1.0",
   info: {
     title: "Muster",
@@ -69,7 +74,7 @@ export const OPEN_API = {
   },
   servers: [{ url: "/" }],
   security: [{ token: [] }, { password: [] }, {}],
-  paths,
+  paths: pathsOf(features),
   components: {
     schemas: Object.fromEntries(Object.entries(schemas).map(([id, { $id, $schema, ...schema }]) => [id, schema])),
     securitySchemes: {
@@ -77,4 +82,4 @@ export const OPEN_API = {
       password: { type: "http", scheme: "basic" },
     },
   },
-};
+});

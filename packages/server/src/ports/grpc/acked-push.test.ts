@@ -1,6 +1,8 @@
 import { Socket } from "node:net";
 import { PassThrough } from "node:stream";
-import { afterEach, expect, test, vi } from "vitest";
+import { decodePayload, readBody } from "@muster/protocol";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { standalone } from "../../fixtures/standalone.ts";
 import { createSystemClock } from "../../lib/system-clock.ts";
 import { pushUntilAcked } from "./acked-push.ts";
 import { Session, type Stream } from "./session.ts";
@@ -8,14 +10,25 @@ import { Session, type Stream } from "./session.ts";
 afterEach(() => vi.useRealTimers());
 
 function startPush(signal = new AbortController().signal) {
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
-  const session = new Session(new Socket(), { maxCallsPerSecond: 1 }, false);
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "performance"] });
+  const node = standalone(createSystemClock());
+  const session = new Session(new Socket(), { limits: { maxCallsPerSecond: 1 }, clock: node.clock }, false);
+  const connection = node.connections.open("client", session);
+  session.connection = connection;
   const stream = new PassThrough({ objectMode: true });
   session.streams.add(stream as unknown as Stream);
-  let requestIds = 0;
-  const node = { clock: createSystemClock(), nextRequestId: () => String(++requestIds) };
+  // A client that says nothing at all would be probed, and then dropped.
+  const talking = setInterval(() => node.connections.heard(connection), 1_000);
+  onTestFinished(() => clearInterval(talking));
   const push = { type: "Push", module: "config", fields: { a: 1 }, isWanted: () => true, signal } as const;
-  return { session, sent: () => stream.readableLength, outcome: pushUntilAcked(node, session, push) };
+  return {
+    node,
+    connection,
+    stream,
+    session,
+    sent: () => stream.readableLength,
+    outcome: pushUntilAcked(node, session, push),
+  };
 }
 
 test("a push that is never acknowledged is given up after six tries, and the connection stays", async () => {
@@ -25,10 +38,11 @@ test("a push that is never acknowledged is given up after six tries, and the con
 });
 
 test("an ack of a retry ends it", async () => {
-  const { session, sent, outcome } = startPush();
+  const { node, connection, stream, outcome } = startPush();
   await vi.advanceTimersByTimeAsync(4_000);
-  session.acked("2", true);
-  expect([await outcome, sent()]).toEqual([true, 2]);
+  stream.read();
+  node.connections.acked(connection, readBody(decodePayload(stream.read())).requestId, true);
+  expect([await outcome, stream.read()]).toEqual([true, null]);
 });
 
 test("an abort between tries ends it at once", async () => {
@@ -40,7 +54,8 @@ test("an abort between tries ends it at once", async () => {
 });
 
 test("the connection's end ends it at once", async () => {
-  const { session, outcome } = startPush();
+  const { node, connection, session, outcome } = startPush();
+  node.connections.closedByClient(connection);
   session.ended();
   expect(await outcome).toBe(false);
 });

@@ -28,18 +28,19 @@ function pause(clock: Clock, delayMs: number, signal: AbortSignal | undefined): 
  * never acknowledges a push for a config that it has stopped listening to.
  */
 export async function pushUntilAcked(
-  node: Pick<Node, "clock" | "nextRequestId">,
+  { clock, connections }: Node,
   session: Session,
   push: AckedPush,
 ): Promise<boolean> {
   const members = JSON.stringify(push.fields).slice(1, -1);
+  const send = (requestId: string) =>
+    session.sendIfRoom(encodePayload(push.type, `{${pushFields(requestId, push.module)},${members}}`));
   const isOver = () => session.closing || push.signal?.aborted;
   for (const pauseMs of PAUSES_MS) {
-    if (pauseMs > 0 && !isOver()) await pause(node.clock, pauseMs, push.signal);
-    if (isOver() || !push.isWanted()) break;
-    const requestId = node.nextRequestId();
-    const payload = encodePayload(push.type, `{${pushFields(requestId, push.module)},${members}}`);
-    if (await session.request(requestId, payload, ACK_TIMEOUT_MS)) return true;
+    if (pauseMs > 0 && !isOver()) await pause(clock, pauseMs, push.signal);
+    const { connection } = session;
+    if (!connection || isOver() || !push.isWanted()) break;
+    if (await new Promise((done) => connections.request(connection, ACK_TIMEOUT_MS, send, done))) return true;
   }
   return false;
 }

@@ -1,31 +1,19 @@
-// The way of one unary call: its rate, its connection, its caller's permission, its body, and then its handler.
-import { setImmediate as nextTurn } from "node:timers/promises";
-import type { ServerUnaryCall } from "@grpc/grpc-js";
-import { ApiError, type Node } from "@muster/core";
-import { ERROR_CODES, type Payload, readBody } from "@muster/protocol";
-import type { Logger } from "pino";
+// The way of one unary call: its rate, its connection, its caller, its body, and then its endpoint.
+import { ApiError, type Clock } from "@muster/core";
+import { ERROR_CODES, NestingError, type Payload, readBody } from "@muster/protocol";
 import type { Access } from "../../access/access.ts";
-import { type Auth, bearerToken } from "../../access/auth.ts";
-import { REQUEST_NEEDS } from "../../access/needs.ts";
-import { type Limits, tooManyConnections } from "../limits.ts";
-import type { PauseGate } from "../pause-gate.ts";
-import { CallRefused, failureOf, type Handler, type Handlers, success } from "./responses.ts";
+import { bearerToken } from "../../access/auth.ts";
+import { type Level, levelOf, serve } from "../../access/endpoint.ts";
+import { sleep } from "../../lib/sleep.ts";
+import { tooManyConnections } from "../limits.ts";
+import type { PortParts } from "../port-parts.ts";
+import type { GrpcRequest } from "./request.ts";
+import { CallRefused, type Fields, failureOf, success } from "./responses.ts";
 import type { Session } from "./session.ts";
-
-export interface CallParts {
-  node: Node;
-  handlers: Handlers;
-  auth: Auth;
-  limits: Limits;
-  pauseGate: PauseGate;
-  log: Logger;
-}
+import type { Arrival } from "./unread.ts";
 
 /** The C# SDK does not wait for its set-up to arrive, and never recovers from a 301. */
 const SETUP_WAIT_MS = 1_000;
-/** An application's own registrations, which would drown the audit. */
-const ROUTINE = /^(Batch)?InstanceRequest$/;
-
 const REFUSED_BODY_BYTES_MAX = 16 * 1024;
 
 const unregistered = () =>
@@ -34,37 +22,48 @@ const unregistered = () =>
     "Connection is unregistered: it has no stream with a ConnectionSetupRequest.",
   );
 
-function untilSetup(session: Session): Promise<void> {
+function untilSetup(session: Session, clock: Clock): Promise<void> {
   return new Promise((resolve) => {
     const wake = () => {
-      clearTimeout(timer);
+      cancel();
       session.awaitingSetup.delete(wake);
       resolve();
     };
-    const timer = setTimeout(wake, SETUP_WAIT_MS);
+    const cancel = clock.after(SETUP_WAIT_MS, wake);
     session.awaitingSetup.add(wake);
   });
 }
 
 /** Gives the function that answers a call. Every outcome, a failure too, is a payload. */
-export function createCalls({ node, handlers, auth, limits, pauseGate, log }: CallParts) {
+export function createCalls({ node, auth, options: { limits }, pauseGate, log }: PortParts, requests: GrpcRequest[]) {
+  const byType = new Map(requests.map((request) => [request.type, request]));
+
   let reading: Promise<void> | undefined;
   /** Calls that arrive together are served together, while the code is in the CPU's cache. That saves a quarter. */
   function afterReads(): Promise<void> {
-    reading ??= nextTurn().then(() => {
+    reading ??= sleep(node.clock, 0).then(() => {
       reading = undefined;
     });
     return reading;
   }
 
-  const healthCheck: Handler = { response: "HealthCheckResponse", handle: () => "" };
-  const table = new Map(Object.entries({ ...handlers, HealthCheckRequest: healthCheck }));
+  async function admit(level: Level, session: Session, headers: Record<string, string>): Promise<Access> {
+    if (session.closing) throw unregistered();
+    const access = await auth.admit(level, () => ({
+      token: bearerToken(headers.Authorization) ?? headers.accessToken,
+      username: headers.username,
+      password: headers.password,
+      ip: session.remoteIp,
+    }));
+    if (access.caller.name) session.users.add(access.caller.name);
+    return access;
+  }
 
   function bodyOf(type: string, payload: Payload): Record<string, unknown> {
     try {
       return readBody(payload, limits.maxNesting);
     } catch (error) {
-      const hint = error instanceof RangeError && /nested/.test(error.message) ? " See --max-nesting." : "";
+      const hint = error instanceof NestingError ? " See --max-nesting." : "";
       throw new CallRefused(ERROR_CODES.badRequest, `Invalid ${type}. ${(error as Error).message}${hint}`);
     }
   }
@@ -78,69 +77,59 @@ export function createCalls({ node, handlers, auth, limits, pauseGate, log }: Ca
     }
   }
 
-  /** `send` is called as soon as the payload exists, so that it is counted before the next call's is built. */
+  /** `send` is called as soon as the response exists, so that it is counted before the next call's is built. */
   return async function answer(
-    call: ServerUnaryCall<Payload, Buffer>,
-    session: Session | undefined,
-    send: (payload: Buffer) => void,
+    call: { request: Arrival; cancelled: boolean },
+    send: (response: Buffer) => void,
   ): Promise<void> {
-    const { type = "", headers = {} } = call.request.metadata ?? {};
-    const handler = table.get(type);
-    const need = REQUEST_NEEDS.get(type);
+    const { payload, session } = call.request;
+    const { type = "", headers = {} } = payload.metadata ?? {};
+    const request = byType.get(type);
     node.stats.calls.grpc.all++;
-    let user = "";
     let access: Access | undefined;
-    const record = () => ({ user, ip: session?.remoteIp ?? "", call: type, subjects: access?.named ?? [] });
+    const record = () => ({
+      user: access?.caller.name ?? "",
+      ip: session?.remoteIp ?? "",
+      call: type,
+      subjects: access?.named ?? [],
+    });
     try {
       if (!session) throw unregistered();
       if (session.isSurplus) throw new CallRefused(ERROR_CODES.unavailable, tooManyConnections(limits).message);
       if (session.connection) node.connections.heard(session.connection);
-      const turn = session.pacing.admit(type);
+      const turn = session.pacing.admit(request?.pace);
       if (type === "ServerCheckRequest")
         return send(success("ServerCheckResponse", { connectionId: session.id, supportAbilityNegotiation: true }));
-      if (!handler)
+      if (!request)
         throw new CallRefused(
           ERROR_CODES.noHandler,
           `No handler for request type ${JSON.stringify(type.slice(0, 128))}.`,
         );
       if (turn) await turn;
       await afterReads();
-      if (!session.connection && !session.closing) await untilSetup(session);
+      if (!session.connection && !session.closing) await untilSetup(session, node.clock);
       const held = pauseGate();
       if (held) await held;
       if (!session.connection || (held && call.cancelled)) throw unregistered();
 
-      const { username, password } = headers;
-      const credentials = () => ({
-        token: bearerToken(headers.Authorization) ?? headers.accessToken,
-        username,
-        password,
-        ip: session.remoteIp,
-      });
-      const admit = () => {
-        if (session.closing) throw unregistered();
-        return auth.admit(need, credentials, ({ name }) => {
-          user = name;
-          if (name) session.users.add(name);
-        });
-      };
+      const level = levelOf(request);
       // The first check of a token takes longer than the next, and must not let a later call overtake.
-      const admitted = auth.enabled && need !== "nothing" ? session.inOrder(admit) : admit();
-      access = await admitted;
+      const mayWait = auth.enabled && level !== "nothing";
+      access = await (mayWait ? session.inOrder(() => admit(level, session, headers)) : admit(level, session, headers));
       const { connection } = session;
       if (!connection) throw unregistered();
-      const fields = await handler.handle({ body: bodyOf(type, call.request), headers, session, connection, access });
-      if (need === "write" && !ROUTINE.test(type)) auth.audit.changed(record());
+      const fields = await serve(request, { body: bodyOf(type, payload), headers, session, connection, access });
+      if (access.isAudited) auth.audit.changed(record());
       // Many reads may be under way when their client is cut off for not taking the answers.
-      if (need === "read" && session.closing) throw unregistered();
-      send(success(handler.response, fields));
-    } catch (error) {
+      if (level === "read" && session.closing) throw unregistered();
+      send(success(request.response, fields as Fields));
+    } catch (thrown) {
+      node.stats.calls.grpc.fail(thrown);
+      const error = auth.conceal(thrown);
       if (error instanceof ApiError && error.code === "forbidden") auth.audit.refused(record(), error.message);
-      node.stats.calls.grpc.fail(error);
-      auth.conceal(error);
       if (session && (error instanceof ApiError || error instanceof CallRefused))
-        handler?.refused?.(record(), error.message, () => refusedBody(call.request, access !== undefined));
-      send(failureOf(error, handler, log));
+        request?.refused?.(record(), error.message, () => refusedBody(payload, access !== undefined));
+      send(failureOf(error, request, log));
     }
   };
 }

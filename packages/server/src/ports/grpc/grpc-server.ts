@@ -11,20 +11,17 @@ import {
   RequestService,
   readBody,
 } from "@muster/protocol";
-import { compiledParser } from "../../nacos/params.ts";
+import { z } from "zod";
+import { limitText } from "../../options.ts";
 import { BUFFER_CHECK_MS, largestOver, PORT_BYTES_MAX, portIsFull } from "../buffers.ts";
-import { CONNECTIONS_REFUSED_MAX, limitText } from "../limits.ts";
-import type { Tls } from "../tls.ts";
-import { type CallParts, createCalls } from "./calls.ts";
-import { Session, type Stream } from "./session.ts";
+import { CONNECTIONS_REFUSED_MAX } from "../limits.ts";
+import type { PortParts } from "../port-parts.ts";
+import { createCalls } from "./calls.ts";
+import type { GrpcRequest } from "./request.ts";
+import { type Dialect, Session, type Stream } from "./session.ts";
+import { type Arrival, countUnread } from "./unread.ts";
 
 export type GrpcServer = ReturnType<typeof createGrpcServer>;
-
-interface Parts extends CallParts {
-  /** What the SetupAckRequest offers. */
-  abilities: Record<string, boolean>;
-  tls: Tls | undefined;
-}
 
 const SETUP_TIMEOUT_MS = 30_000;
 /** Long enough for a connection past the limit to hear why. */
@@ -37,19 +34,22 @@ const STREAM_MESSAGE_BYTES_MAX = 256 * 1024;
 const BUFFERED_MESSAGES_MAX = 4;
 const BUFFERED_BYTES_MIN = 128 * 1024 * 1024;
 
-const parseAck = compiledParser(Ack);
+/** Compiled at the first ack, so that a node starts no later. */
+let compiledAck: typeof Ack | undefined;
 const codec = { requestDeserialize: decodePayload, responseSerialize: (alreadyEncoded: Buffer) => alreadyEncoded };
 
 /** Nacos's gRPC port. It owns the sockets, since grpc-js can neither tell when one closes nor close one. */
-export function createGrpcServer(parts: Parts) {
-  const { node, abilities, auth, limits, tls, log } = parts;
-  const { connections } = node;
-  const answer = createCalls(parts);
+export function createGrpcServer(parts: PortParts, requests: GrpcRequest[], dialect: Dialect) {
+  const { node, auth, options, tls, log } = parts;
+  const { connections, clock } = node;
+  const { limits } = options;
+  const setting = { limits, clock, dialect };
+  const answer = createCalls(parts, requests);
   /** By `ip:port`, as grpc-js names a call's peer. */
   const sessions = new Map<string, Session>();
   const setupAck = encodePayload(
     "SetupAckRequest",
-    JSON.stringify({ headers: {}, module: "internal", abilityTable: abilities }),
+    JSON.stringify({ headers: {}, module: "internal", abilityTable: dialect.abilities }),
   );
   const bufferedBytesMax = Math.max(BUFFERED_BYTES_MIN, BUFFERED_MESSAGES_MAX * limits.maxMessageBytes);
   const portBytesMax = Math.max(PORT_BYTES_MAX, 2 * bufferedBytesMax);
@@ -71,20 +71,14 @@ export function createGrpcServer(parts: Parts) {
       cutOff(session, `It has over ${bufferedBytesMax} bytes half sent, waiting or unread.`);
   }
 
-  function serveCall(call: ServerUnaryCall<Payload, Buffer>, reply: sendUnaryData<Buffer>): void {
-    const session = sessions.get(call.getPeer());
-    const bytes = session?.received(call.request) ?? 0;
+  function serveCall(call: ServerUnaryCall<Arrival, Buffer>, reply: sendUnaryData<Buffer>): void {
+    const { payload, session } = call.request;
+    const bytes = session?.received(payload) ?? 0;
     if (session) session.waitingBytes += bytes;
-    answer(call, session, (payload) => {
-      reply(null, payload);
+    answer(call, (response) => {
+      reply(null, response);
       if (!session) return;
       session.waitingBytes -= bytes;
-      if (!call.cancelled) {
-        // grpc-js raises this when the call's stream closes, however it ends.
-        const { length } = payload;
-        session.unreadBytes += length;
-        call.once("cancelled", () => (session.unreadBytes -= length));
-      }
       checkConduct(session);
     }).catch(reply);
   }
@@ -106,7 +100,7 @@ export function createGrpcServer(parts: Parts) {
     const session = sessions.get(stream.getPeer());
     // The stream's end alone does not end the client: only its socket's does.
     const forget = () => session?.streams.delete(stream);
-    stream.on("cancelled", forget).on("error", forget);
+    stream.on("close", forget).on("error", forget);
     stream.on("end", () => {
       forget();
       stream.end();
@@ -128,9 +122,9 @@ export function createGrpcServer(parts: Parts) {
         if (payload.metadata?.type === "ConnectionSetupRequest") {
           setUp(session, stream, payload);
         } else if (session.connection) {
-          const { requestId, resultCode } = parseAck(readBody(payload));
+          compiledAck ??= z.compile(Ack);
+          const { requestId, resultCode } = compiledAck.parse(readBody(payload));
           connections.acked(session.connection, requestId, resultCode === 200);
-          session.acked(requestId, resultCode === 200);
         }
       } catch (error) {
         log.debug({ connection: session.id, reason: (error as Error).message }, "Ignoring a stream message");
@@ -142,6 +136,7 @@ export function createGrpcServer(parts: Parts) {
     "grpc.enable_channelz": 0,
     "grpc.max_receive_message_length": limits.maxMessageBytes,
     "grpc.max_concurrent_streams": CALLS_IN_FLIGHT_MAX,
+    interceptors: [countUnread((peer) => sessions.get(peer))],
   });
   grpc.addService(
     {
@@ -163,12 +158,12 @@ export function createGrpcServer(parts: Parts) {
     }
     // The same two ends again: the client has closed that one, and a busy node has yet to read it.
     earlier?.socket.destroy();
-    const session = new Session(socket, limits, sessions.size >= limits.maxConnections);
+    const session = new Session(socket, setting, sessions.size >= limits.maxConnections);
     sessions.set(peer, session);
     const timeoutMs = session.isSurplus ? SURPLUS_TIMEOUT_MS : SETUP_TIMEOUT_MS;
-    const setupTimer = setTimeout(() => session.connection || socket.destroy(), timeoutMs).unref();
+    const cancelTimeout = clock.after(timeoutMs, () => session.connection || socket.destroy());
     socket.once("close", () => {
-      clearTimeout(setupTimer);
+      cancelTimeout();
       if (sessions.get(peer) === session) sessions.delete(peer);
       if (session.connection) connections.closedByClient(session.connection);
       session.ended();
@@ -181,7 +176,7 @@ export function createGrpcServer(parts: Parts) {
     for (const session of busy) checkConduct(session);
     for (const session of largestOver(busy, (one) => one.heldBytes(), portBytesMax))
       cutOff(session, portIsFull(portBytesMax));
-    node.clock.after(BUFFER_CHECK_MS, checkBuffers);
+    clock.after(BUFFER_CHECK_MS, checkBuffers);
   }
   checkBuffers();
 

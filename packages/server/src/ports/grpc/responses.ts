@@ -1,32 +1,20 @@
-import { ApiError, type Connection, type ErrorCode } from "@muster/core";
+// The payloads that answer a unary call, for a success and for each kind of failure.
+import { ApiError, type ErrorCode } from "@muster/core";
 import { ERROR_CODES, encodePayload } from "@muster/protocol";
 import type { Logger } from "pino";
-import type { Access } from "../../access/access.ts";
-import { NamingRefusal } from "../../features/naming/errors.ts";
-import type { Session } from "./session.ts";
-
-export interface Call {
-  body: Record<string, unknown>;
-  headers: Record<string, string>;
-  session: Session;
-  connection: Connection;
-  access: Access;
-}
 
 /** A response's own fields: an object, encoded JSON members such as `"count":1`, or a whole `success` to reuse. */
 export type Fields = object | string;
 
-export interface Handler {
+/** How a request type is answered. */
+export interface ResponseForm {
+  /** The name of the response, such as `InstanceResponse`. */
   response: string;
   /** Fields that some SDKs need to parse even a failure of this type. */
   emptyFields?: object;
-  handle(call: Call): Fields | Promise<Fields>;
-  /** Hears of a refusal, even one from before `handle`. The body is absent if it is unreadable, or too large to read for a stranger. */
-  refused?(caller: { user: string; ip: string }, reason: string, body: () => Call["body"] | undefined): void;
+  /** Gives the failure to send in place of an operation's error, where Nacos has a form of its own for that. */
+  translate?(error: unknown): CallRefused | undefined;
 }
-
-/** By the name of the request. */
-export type Handlers = Record<string, Handler>;
 
 /** A failure that Nacos sends as an `ErrorResponse`, which makes SDKs retry, and not as the usual response type. */
 export class CallRefused extends Error {
@@ -65,11 +53,11 @@ function failure(type: string, errorCode: number, message: string, fields?: obje
 }
 
 /** The response for whatever a call threw. */
-export function failureOf(err: unknown, handler: Handler | undefined, log: Logger): Buffer {
-  const { response = "ErrorResponse", emptyFields } = handler ?? {};
+export function failureOf(thrown: unknown, form: ResponseForm | undefined, log: Logger): Buffer {
+  const { response = "ErrorResponse", emptyFields } = form ?? {};
+  const err = form?.translate?.(thrown) ?? thrown;
   if (err instanceof CallFailed) return failure(response, err.errorCode, err.message, emptyFields);
   if (err instanceof CallRefused) return failure("ErrorResponse", err.errorCode, err.message);
-  if (err instanceof NamingRefusal) return failure("ErrorResponse", ERROR_CODES.invalidParam, err.message);
   if (err instanceof ApiError) {
     const message = err.code === "invalid_argument" ? `Param check invalid:${err.message}` : err.message;
     return failure(response, TYPED_CODES[err.code], message, emptyFields);

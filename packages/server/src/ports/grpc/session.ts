@@ -1,9 +1,9 @@
 import type { Socket } from "node:net";
 import { type ServerDuplexStream, status } from "@grpc/grpc-js";
-import type { ClientChannel, ClientDescription, Connection, PushMessage } from "@muster/core";
+import type { ClientChannel, ClientDescription, Clock, Connection, PushMessage, ServiceInfo } from "@muster/core";
 import { encodePayload, type Payload } from "@muster/protocol";
-import { serviceInfoJson } from "../../nacos/service-json.ts";
-import type { Limits } from "../limits.ts";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Limits } from "../../options.ts";
 import { Pacing } from "./pacing.ts";
 
 export type Stream = ServerDuplexStream<Payload, Buffer>;
@@ -13,13 +13,28 @@ const CLOSE_GRACE_MS = 250;
 /** The Python SDK reconnects at once, but registers again only on a 30 s timer. */
 const PYTHON_GRACE_MS = 40_000;
 
-/** Past this many messages that the client has not read, `request` writes no more. */
+/** Past this many messages that the client has not read, `sendIfRoom` writes no more. */
 const UNREAD_MAX = 20_000;
 
 /** More than the headers and framing that come with a message, so that those never add up. */
 const MESSAGE_OVERHEAD_BYTES = 16 * 1024;
 
 export type Module = "internal" | "naming" | "config";
+
+/** What the port is told of the protocol above it. */
+export interface Dialect {
+  /** What the SetupAckRequest offers. */
+  abilities: Record<string, boolean>;
+  /** A service's list, as a push carries it. */
+  listJson(list: ServiceInfo): string;
+}
+
+/** What all the sessions of one port share. */
+interface Setting {
+  limits: Limits;
+  clock: Clock;
+  dialect: Dialect;
+}
 
 const encodedPushes = new WeakMap<PushMessage, Buffer>();
 
@@ -55,13 +70,15 @@ export class Session implements ClientChannel {
   /** Pushes that it may still answer. Any other message on its stream counts as a call. */
   acksDue = 0;
   #finishedBytes = 0;
-  #admissions: Promise<unknown> = Promise.resolve();
-  readonly #unacked = new Map<string, (succeeded: boolean) => void>();
+  /** Made on first use, which with auth off never comes. */
+  #inOrder: LimitFunction | undefined;
+  readonly #setting: Setting;
   readonly #closeHooks: (() => void)[] = [];
 
-  constructor(socket: Socket, limits: Limits, isSurplus: boolean) {
+  constructor(socket: Socket, setting: Setting, isSurplus: boolean) {
+    this.#setting = setting;
     this.isSurplus = isSurplus;
-    this.pacing = new Pacing(limits);
+    this.pacing = new Pacing(setting.limits, setting.clock);
     this.socket = socket;
     this.localIp = socket.localAddress;
     this.remoteIp = socket.remoteAddress?.replace(/^::ffff:/, "") ?? "";
@@ -78,9 +95,8 @@ export class Session implements ClientChannel {
   }
 
   inOrder<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#admissions.then(work);
-    this.#admissions = result.catch(() => {});
-    return result;
+    this.#inOrder ??= pLimit(1);
+    return this.#inOrder(work);
   }
 
   /** Gives about how much the message takes. */
@@ -101,24 +117,9 @@ export class Session implements ClientChannel {
     stream?.write(payload);
   }
 
-  /** Sends a push, and tells whether the client acknowledged it as a success in time. */
-  request(requestId: string, payload: Buffer, timeoutMs: number): Promise<boolean> {
-    if (this.closing) return Promise.resolve(false);
-    return new Promise((resolve) => {
-      const settle = (succeeded: boolean) => {
-        clearTimeout(timer);
-        this.#unacked.delete(requestId);
-        resolve(succeeded);
-      };
-      const timer = setTimeout(settle, timeoutMs, false).unref();
-      this.#unacked.set(requestId, settle);
-      const [stream] = this.streams;
-      if (stream && stream.writableLength < UNREAD_MAX) this.send(payload);
-    });
-  }
-
-  acked(requestId: string, succeeded: boolean): void {
-    this.#unacked.get(requestId)?.(succeeded);
+  sendIfRoom(payload: Buffer): void {
+    const [stream] = this.streams;
+    if (stream && stream.writableLength < UNREAD_MAX) this.send(payload);
   }
 
   /** Calls back once, when either side ends the connection. */
@@ -131,14 +132,13 @@ export class Session implements ClientChannel {
   ended(): void {
     this.closing = true;
     this.connection = undefined;
-    for (const settle of this.#unacked.values()) settle(false);
     for (const hook of this.#closeHooks.splice(0)) hook();
   }
 
   push(message: PushMessage): void {
     let payload = encodedPushes.get(message);
     if (!payload) {
-      const json = `{${pushFields(message.requestId, "naming")},"serviceInfo":${serviceInfoJson(message, "bare")}}`;
+      const json = `{${pushFields(message.requestId, "naming")},"serviceInfo":${this.#setting.dialect.listJson(message)}}`;
       payload = encodePayload("NotifySubscriberRequest", json);
       encodedPushes.set(message, payload);
     }
@@ -154,6 +154,6 @@ export class Session implements ClientChannel {
     this.ended();
     for (const stream of this.streams) stream.emit("error", { code: status.UNAVAILABLE, details: reason });
     this.streams.clear();
-    setTimeout(() => this.socket.destroy(), CLOSE_GRACE_MS).unref();
+    this.#setting.clock.after(CLOSE_GRACE_MS, () => this.socket.destroy());
   }
 }

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import { ApiError } from "@muster/core";
+import { withoutBrackets } from "@muster/protocol/address";
 
 const urlOf = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
 
@@ -23,7 +24,7 @@ export function checkOrigin(
   if (isElsewhere || (origin !== undefined && !isSameHost(origin, host))) {
     throw new ApiError("forbidden", "A web page of another origin may not call this node.");
   }
-  // On a network, SDKs come by any name that DNS gives this node, and only a browser's request is in doubt.
+  // On a network, SDKs come by any name that DNS gives this node, and only a browser's request is suspect.
   // A page may set its user agent and language, but cannot write without an `Origin`.
   const isBrowser =
     origin !== undefined ||
@@ -32,7 +33,7 @@ export function checkOrigin(
     (headers["accept-language"] ?? "*") !== "*";
   if (!onLoopback && !isBrowser) return;
   const name = host.replace(/:\d*$/, "").toLowerCase();
-  if (name === "" || isIP(name.replace(/^\[|]$/g, "")) || /(^|\.)localhost$/.test(name) || isOurName(name)) return;
+  if (name === "" || isIP(withoutBrackets(name)) || /(^|\.)localhost$/.test(name) || isOurName(name)) return;
   throw new ApiError(
     "forbidden",
     "This node does not know itself by that host name. Add it to --allowed-hosts, or turn auth on.",

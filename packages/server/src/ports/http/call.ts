@@ -1,96 +1,100 @@
 import { isUtf8 } from "node:buffer";
 import { isIP } from "node:net";
-import type { FastifyRequest } from "fastify";
-import { z } from "zod";
-import { type Access, callerText } from "../../access/access.ts";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { Access, callerText, NOBODY } from "../../access/access.ts";
+import { bearerToken, type Credentials } from "../../access/auth.ts";
+import { Form } from "./form.ts";
 
-/** The naming routes pass only their parameters on, so the caller's permission goes with them, under this key. */
-const ACCESS = Symbol("access");
+export type Params = Record<string, string | undefined>;
 
-const REQUEST = Symbol("request");
+/** One HTTP request, as a route sees it. */
+export class HttpCall {
+  readonly request: FastifyRequest;
+  readonly reply: FastifyReply;
+  /** It allows nothing until the caller has been identified. */
+  access = new Access(NOBODY);
+  #read: { body: unknown; raw: Params; trimmed: Params } | undefined;
 
-export type Params = Record<string, string | undefined> & { [ACCESS]?: Access; [REQUEST]?: FastifyRequest };
+  constructor(request: FastifyRequest, reply: FastifyReply) {
+    this.request = request;
+    this.reply = reply;
+  }
 
-export function accessOf(params: Params): Access {
-  const access = params[ACCESS];
-  if (!access) throw new Error("These parameters do not come from a request.");
-  return access;
-}
+  /** The parameters, trimmed. A blank one is there, with no value. */
+  get params(): Params {
+    return this.#params().trimmed;
+  }
 
-export function header({ headers }: FastifyRequest, name: string): string | undefined {
-  return String(headers[name.toLowerCase()] ?? "").trim() || undefined;
-}
+  /** The parameters exactly as they were sent, for passwords and content. */
+  get rawParams(): Params {
+    return this.#params().raw;
+  }
 
-/** The socket's address, or behind a trusted proxy the one that it forwards for. */
-export function addressOf({ ip = "", socket }: FastifyRequest): string {
-  return (isIP(ip) ? ip : (socket.remoteAddress ?? "")).replace(/^::ffff:/, "");
-}
+  /** The socket's address, or behind a trusted proxy the one that it forwards for. */
+  get ip(): string {
+    const { ip = "", socket } = this.request;
+    return (isIP(ip) ? ip : (socket.remoteAddress ?? "")).replace(/^::ffff:/, "");
+  }
 
-/** How the timeline names a caller. */
-export function whoCalls(request: FastifyRequest): string {
-  return callerText(request.user, addressOf(request));
-}
+  /** How the timeline names the caller. */
+  get by(): string {
+    return callerText(this.access.caller.name, this.ip);
+  }
 
-export function whoSent(params: Params): string {
-  const request = params[REQUEST];
-  if (!request) throw new Error("These parameters do not come from a request.");
-  return whoCalls(request);
-}
+  /** The parts of the path that the route leaves open, such as `:name` and `*`. */
+  get pathParams(): Params {
+    return this.request.params as Params;
+  }
 
-/** A form body, and the bytes that it was read from. */
-export class Form extends URLSearchParams {
-  readonly bytes: Buffer;
+  header(name: string): string | undefined {
+    return String(this.request.headers[name.toLowerCase()] ?? "").trim() || undefined;
+  }
 
-  constructor(bytes: Buffer) {
-    super(bytes.toString());
-    this.bytes = bytes;
+  /** From the headers, the query or a form. Prometheus can only send `Basic`. */
+  credentials(): Credentials {
+    const given = (name: string) => this.header(name) ?? (this.rawParams[name] || undefined);
+    const authorization = given("Authorization");
+    const basic = Buffer.from(/^Basic +(\S+)/i.exec(authorization ?? "")?.[1] ?? "", "base64").toString();
+    const [, username = given("username"), password = given("password")] = /^([^:]*):(.*)$/s.exec(basic) ?? [];
+    return { token: bearerToken(authorization) ?? given("accessToken"), username, password, ip: this.ip };
+  }
+
+  /** Decoding turns bytes that are not UTF-8 into U+FFFD without a word. This tells whether there were none. */
+  paramsAreUtf8(): boolean {
+    const { url, body } = this.request;
+    const encoded = `${url}&${body instanceof Form ? body.bytes.toString("latin1") : ""}`;
+    const decoded = encoded.replace(/%([89a-f][\da-f])/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+    return isUtf8(Buffer.from(decoded, "latin1"));
+  }
+
+  /** For a parameter from a body that only the route can read. It wins over one of the same name. */
+  setParam(name: string, value: string): void {
+    this.rawParams[name] = value;
+    this.params[name] = value.trim() || undefined;
+  }
+
+  /** Frees the body and the parameters of a call that will wait for long. */
+  forgetBody(): void {
+    this.request.body = undefined;
+    this.#read = undefined;
+  }
+
+  /** Nacos reads one merged map from the query and a form body, and takes the first of repeated values. */
+  #params() {
+    const { url, body } = this.request;
+    // They may have been read before the body came.
+    if (this.#read && this.#read.body === body) return this.#read;
+    const [raw, trimmed]: [Params, Params] = [Object.create(null), Object.create(null)];
+    const queryAt = url.indexOf("?");
+    const query = new URLSearchParams(queryAt < 0 ? "" : url.slice(queryAt));
+    for (const source of body instanceof Form ? [query, body] : [query]) {
+      for (const [name, value] of source) {
+        if (name in raw) continue;
+        raw[name] = value;
+        trimmed[name] = value.trim() || undefined;
+      }
+    }
+    this.#read = { body, raw, trimmed };
+    return this.#read;
   }
 }
-
-/** Decoding turns bytes that are not UTF-8 into U+FFFD without a word. This tells whether there were none. */
-export function paramsAreUtf8({ url, body }: FastifyRequest): boolean {
-  const encoded = `${url}&${body instanceof Form ? body.bytes.toString("latin1") : ""}`;
-  const decoded = encoded.replace(/%([89a-f][\da-f])/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
-  return isUtf8(Buffer.from(decoded, "latin1"));
-}
-
-/** Nacos reads one merged map from the query and a form body, and takes the first of repeated values. */
-export function rawParams({ url, body }: FastifyRequest): Params {
-  const params: Params = Object.create(null);
-  const queryAt = url.indexOf("?");
-  const query = new URLSearchParams(queryAt < 0 ? "" : url.slice(queryAt));
-  for (const source of body instanceof URLSearchParams ? [query, body] : [query]) {
-    for (const [name, value] of source) params[name] ??= value;
-  }
-  return params;
-}
-
-/** As the naming routes read them: trimmed, and absent if blank. */
-export function trimmedParams(request: FastifyRequest): Params {
-  const params = rawParams(request);
-  for (const name in params) params[name] = params[name]?.trim() || undefined;
-  params[ACCESS] = request.access;
-  params[REQUEST] = request;
-  return params;
-}
-
-const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-
-/** Reads decimal text as a number. Anything else goes on to `schema` as it is, to be refused there. */
-export function numeric<Schema extends z.ZodType>(schema: Schema) {
-  return z.preprocess((value) => (typeof value === "string" && DECIMAL.test(value) ? Number(value) : value), schema);
-}
-
-export const requiredFlag = z.stringbool({
-  truthy: ["true", "t", "yes", "y", "on", "1"],
-  falsy: ["false", "f", "no", "n", "off", "0"],
-  error: (issue) => (issue.input === undefined ? "is required" : "must be true or false"),
-});
-
-export const flag = (fallback: boolean) => requiredFlag.default(fallback);
-
-export const wholeNumber = numeric(
-  z
-    .int({ error: (issue) => (issue.input === undefined ? "is required" : "must be a whole number") })
-    .min(0, "may not be negative"),
-);

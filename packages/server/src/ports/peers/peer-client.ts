@@ -1,5 +1,6 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import { Agent as TlsAgent } from "node:https";
+import type { Clock } from "@muster/core";
 import type { Logger } from "pino";
 import type { Member } from "../../options.ts";
 import type { Tls } from "../tls.ts";
@@ -9,7 +10,8 @@ export type PeerClient = ReturnType<typeof createPeerClient>;
 
 type NetworkError = NodeJS.ErrnoException & { errors?: NodeJS.ErrnoException[] };
 
-interface Link {
+/** A member that this node dials. */
+interface Target {
   member: Member;
   agent: Agent;
   /** Of the last call, if it failed. */
@@ -19,7 +21,7 @@ interface Link {
 }
 
 /** The member answered, and would not serve the call. */
-export class PeerRefusal extends Error {
+export class PeerStatusError extends Error {
   readonly status: number;
 
   constructor(status: number, body: Buffer) {
@@ -33,7 +35,7 @@ const IDLE_SOCKETS_MAX = 16;
 const SAME_WARNING_AFTER_MS = 60_000;
 
 /** Whether the member's host answered that nothing listens. A name may have several addresses, each with its error. */
-export function isRefusal(error: unknown): boolean {
+export function isNotListening(error: unknown): boolean {
   const { code, errors } = error as NetworkError;
   const codes = errors?.map((one) => one.code) ?? [code];
   return codes.includes("ECONNREFUSED") && codes.every((one) => one === "ECONNREFUSED" || one === "EADDRNOTAVAIL");
@@ -47,29 +49,30 @@ export function createPeerClient(
   secret: string | undefined,
   storeId: () => string | undefined,
   tls: Tls | undefined,
+  clock: Clock,
   log: Logger,
 ) {
-  const links = new Map<string, Link>();
+  const targets = new Map<string, Target>();
 
   function send(id: string, path: string, body: Uint8Array, signature: string, timeoutMs: number): Promise<Buffer> {
-    const link = links.get(id);
-    if (!link) return Promise.reject(new Error(`${id} is not a member.`));
-    const { member, agent } = link;
+    const target = targets.get(id);
+    if (!target) return Promise.reject(new Error(`${id} is not a member.`));
+    const { member, agent } = target;
     return new Promise<Buffer>((resolve, reject) => {
       const headers = { [SIGNATURE_HEADER]: signature, [STORE_HEADER]: storeId() ?? "", "content-length": body.length };
-      const target = { protocol: tls ? "https:" : "http:", host: member.host, port: member.peerPort, path };
-      const call = request({ ...target, ...tls?.clientOptions(), method: "POST", headers, agent });
-      const deadlineMs = performance.now() + timeoutMs;
-      const timer = setTimeout(() => {
+      const where = { protocol: tls ? "https:" : "http:", host: member.host, port: member.peerPort, path };
+      const call = request({ ...where, ...tls?.clientOptions(), method: "POST", headers, agent });
+      const deadlineMs = clock.nowMs() + timeoutMs;
+      const cancelTimeout = clock.after(timeoutMs, () => {
         // The idle connections lead the same way, and each would cost another time-out to find that out.
         for (const sockets of Object.values(agent.freeSockets)) for (const socket of sockets ?? []) socket.destroy();
         call.destroy(Object.assign(new Error("It did not answer in time."), { code: "ETIMEDOUT" }));
-      }, timeoutMs).unref();
-      call.on("close", () => clearTimeout(timer));
+      });
+      call.on("close", cancelTimeout);
       call.on("response", (response) => readAnswer(response, signature).then(resolve, reject));
       call.on("error", (error: NetworkError) => {
         const wasIdle = call.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE");
-        if (wasIdle) send(id, path, body, signature, Math.max(1, deadlineMs - performance.now())).then(resolve, reject);
+        if (wasIdle) send(id, path, body, signature, Math.max(1, deadlineMs - clock.nowMs())).then(resolve, reject);
         else reject(error);
       });
       call.end(body);
@@ -78,40 +81,40 @@ export function createPeerClient(
 
   async function readAnswer(response: IncomingMessage, signature: string): Promise<Buffer> {
     const body = await readMessage(response);
-    if (response.statusCode !== 200) throw new PeerRefusal(response.statusCode ?? 0, body);
+    if (response.statusCode !== 200) throw new PeerStatusError(response.statusCode ?? 0, body);
     if (!hasSignature(response, sign(secret, signature, body)))
       throw new Error("Its answer is not signed with the cluster secret.");
     return body;
   }
 
   function warn(id: string, error: unknown): void {
-    const link = links.get(id);
-    const reason = isRefusal(error) ? "It refuses connections." : (error as Error).message;
-    if (!link || (link.warning === reason && performance.now() - link.warnedAtMs < SAME_WARNING_AFTER_MS)) return;
-    Object.assign(link, { warning: reason, warnedAtMs: performance.now() });
+    const target = targets.get(id);
+    const reason = isNotListening(error) ? "It refuses connections." : (error as Error).message;
+    if (!target || (target.warning === reason && clock.nowMs() - target.warnedAtMs < SAME_WARNING_AFTER_MS)) return;
+    Object.assign(target, { warning: reason, warnedAtMs: clock.nowMs() });
     // A member that is not running is usual at start; it is only a warning if that costs records.
-    log[isRefusal(error) ? "info" : "warn"]({ member: id, reason }, "Cannot reach a member");
+    log[isNotListening(error) ? "info" : "warn"]({ member: id, reason }, "Cannot reach a member");
   }
 
   function setMembers(members: readonly Member[]): void {
-    for (const [id, { member, agent }] of links) {
+    for (const [id, { member, agent }] of targets) {
       if (members.some((next) => next.id === id && next.peerPort === member.peerPort)) continue;
       agent.destroy();
-      links.delete(id);
+      targets.delete(id);
     }
     for (const member of members) {
-      if (links.has(member.id)) continue;
+      if (targets.has(member.id)) continue;
       const settings = { keepAlive: true, maxFreeSockets: IDLE_SOCKETS_MAX, timeout: IDLE_MS, noDelay: true };
       // A resumed session would skip the check of a certificate that has been replaced since.
       const agent = tls ? new TlsAgent({ ...settings, maxCachedSessions: 0 }) : new Agent(settings);
-      links.set(member.id, { member, agent, warning: "", warnedAtMs: 0 });
+      targets.set(member.id, { member, agent, warning: "", warnedAtMs: 0 });
     }
   }
 
   return {
     setMembers,
     close: () => setMembers([]),
-    linkTo: (id: string): Readonly<Pick<Link, "member" | "error">> | undefined => links.get(id),
+    targetOf: (id: string): Readonly<Pick<Target, "member" | "error">> | undefined => targets.get(id),
 
     /** Resolves with what `decode` makes of the answer. A failure is logged here, once a minute per member and cause. */
     async call<T>(
@@ -121,13 +124,13 @@ export function createPeerClient(
       timeoutMs: number,
       decode: (answer: Buffer) => T,
     ): Promise<T> {
-      const link = links.get(id);
+      const target = targets.get(id);
       try {
         const answer = decode(await send(id, path, body, sign(secret, path, body), timeoutMs));
-        if (link) link.error = undefined;
+        if (target) target.error = undefined;
         return answer;
       } catch (error) {
-        if (link) link.error = error as Error;
+        if (target) target.error = error as Error;
         warn(id, error);
         throw error;
       }

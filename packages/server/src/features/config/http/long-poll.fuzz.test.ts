@@ -1,20 +1,14 @@
-import { ApiError } from "@muster/core";
 import fc from "fast-check";
-import Fastify from "fastify";
 import { expect, test } from "vitest";
 import { damaged, fuzz, ODD_NAMES } from "../../../../../../test-cluster/security/fuzz.ts";
-import { Access, ANYONE } from "../../../access/access.ts";
-import { Form } from "../../../ports/http/call.ts";
+import { httpPort } from "../../../fixtures/http-port.ts";
+import { createSystemClock } from "../../../lib/system-clock.ts";
 import { createListeners } from "../listeners.ts";
 import { createLongPolls } from "./long-poll.ts";
 
 /** Every config exists and differs from the caller's, so a poll is answered at once and names all that it asked for. */
 const listeners = createListeners({ events: { on() {} }, md5: () => "newer" });
-const app = Fastify()
-  .decorateRequest("access", { getter: () => new Access(ANYONE, "read") })
-  .addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, new Form(body)))
-  .setErrorHandler((error, _request, reply) => reply.code(error instanceof ApiError ? 400 : 500).send(error.message))
-  .post("/", createLongPolls(listeners, 10).handle);
+const app = httpPort([{ method: "POST", path: "/", ...createLongPolls(listeners, 10, createSystemClock()).poll }]);
 
 const formOf = (list: string) => Buffer.from(`Listening-Configs=${encodeURIComponent(list)}`);
 const poll = (payload: Buffer, headers = {}) =>

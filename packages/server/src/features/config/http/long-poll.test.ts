@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import Fastify from "fastify";
 import { afterEach, expect, test, vi } from "vitest";
-import { Access, ANYONE } from "../../../access/access.ts";
+import { httpPort } from "../../../fixtures/http-port.ts";
+import { createSystemClock } from "../../../lib/system-clock.ts";
 import { createListeners } from "../listeners.ts";
-import type { ConfigService } from "../service.ts";
+import type { ConfigService } from "../operations.ts";
 import { createLongPolls } from "./long-poll.ts";
 
 afterEach(() => vi.useRealTimers());
@@ -11,10 +11,8 @@ afterEach(() => vi.useRealTimers());
 /** Polls for a config that never comes to exist. */
 async function startPolls(pollsMax = 10) {
   const listeners = createListeners({ events: { on() {} }, md5: () => "" } as unknown as ConfigService);
-  const polls = createLongPolls(listeners, pollsMax);
-  const app = await Fastify()
-    .decorateRequest("access", { getter: () => new Access(ANYONE, "read") })
-    .post("/", polls.handle);
+  const polls = createLongPolls(listeners, pollsMax, createSystemClock());
+  const app = await httpPort([{ method: "POST", path: "/", ...polls.poll }]);
   const held = () => listeners.ofConfig({ namespace: "public", group: "g", dataId: "a" }).length;
   const poll = (timeout: string) =>
     app.inject({
@@ -48,10 +46,7 @@ test.for([
 test("a poll past the limit is refused, and not held", async () => {
   const { polls, held, poll, hold } = await startPolls(1);
   const { reply } = await hold("30000");
-  expect((await poll("30000")).json()).toMatchObject({
-    code: "unavailable",
-    message: expect.stringContaining("limit of 1"),
-  });
+  expect(await poll("30000")).toMatchObject({ statusCode: 503, body: expect.stringContaining("limit of 1") });
   expect(held()).toBe(1);
   polls.releaseAll();
   expect((await reply).statusCode).toBe(200);

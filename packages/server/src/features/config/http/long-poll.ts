@@ -1,23 +1,25 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError } from "@muster/core";
+import { ApiError, type Clock } from "@muster/core";
 import type { ListenContext, WireConfigKey } from "@muster/protocol";
-import type { FastifyReply, FastifyRequest } from "fastify";
-import { header, rawParams } from "../../../ports/http/call.ts";
+import { read } from "../../../access/endpoint.ts";
+import { sleep } from "../../../lib/sleep.ts";
+import { PLAIN_TEXT } from "../../../nacos/v1-forms.ts";
+import type { HttpCall } from "../../../ports/http/call.ts";
+import { endpoint } from "../../../ports/http/route.ts";
 import { LISTENS_PER_CLIENT_MAX, type Listener, type Listeners } from "../listeners.ts";
 import type { Reader } from "../model.ts";
-import { readListenContexts } from "../requests.ts";
+import { listensIn } from "../requests.ts";
 import { readerOf } from "./params.ts";
 
 export type LongPolls = ReturnType<typeof createLongPolls>;
 
-/** Room for the most records, with the longest names. */
-export const POLL_LIMIT = { bodyLimit: 8 * 1024 * 1024 };
 export const NO_CACHE = {
   "cache-control": "no-cache,no-store",
   pragma: "no-cache",
   expires: new Date(0).toUTCString(),
 };
 
+/** Room for the most records, with the longest names. */
+const POLL_BYTES_MAX = 8 * 1024 * 1024;
 const HOLD_MIN_MS = 10_000;
 const HOLD_MAX_MS = 120_000;
 /** The answer must arrive before the client's own time-out. */
@@ -38,17 +40,16 @@ function decodeAgain(text: string): string {
 }
 
 /** Records are `dataId␂group␂md5␁` or `dataId␂group␂md5␂tenant␁`, and some clients encode them twice. */
-function readProbe(request: FastifyRequest): ListenContext[] {
-  const text = decodeAgain(rawParams(request)["Listening-Configs"] ?? "");
+function readProbe({ rawParams }: HttpCall): unknown[] {
+  const text = decodeAgain(rawParams["Listening-Configs"] ?? "");
   const records = text.split(RECORD, LISTENS_PER_CLIENT_MAX + 2).slice(0, -1);
   if (records.length === 0) throw invalid("Listening-Configs holds no record");
   if (records.length > LISTENS_PER_CLIENT_MAX) throw invalid(`the limit is ${LISTENS_PER_CLIENT_MAX} records`);
-  const entries = records.map((record, at) => {
+  return records.map((record, at) => {
     const [dataId, group, md5, tenant, extra] = record.split(FIELD, 5);
     if (md5 === undefined || extra !== undefined) throw invalid(`record ${at + 1} must have three or four fields`);
     return { dataId, group, md5, tenant };
   });
-  return readListenContexts(entries, request.access).contexts;
 }
 
 function encodeKeys(keys: WireConfigKey[]): string {
@@ -56,72 +57,77 @@ function encodeKeys(keys: WireConfigKey[]): string {
   return encodeURIComponent(fields.map((one) => one.join(FIELD) + RECORD).join(""));
 }
 
-function answer(reply: FastifyReply, changed: WireConfigKey[]): void {
-  reply.send(changed.length > 0 ? `${encodeKeys(changed)}\n` : "");
-}
+const bodyFor = (changed: WireConfigKey[]) => (changed.length > 0 ? `${encodeKeys(changed)}\n` : "");
 
 /** Holds each poll until one of its configs changes or its time is up. */
-export function createLongPolls(listeners: Listeners, pollsMax: number) {
+export function createLongPolls(listeners: Listeners, pollsMax: number, clock: Clock) {
   const held = new Set<() => void>();
 
-  function hold(reply: FastifyReply, contexts: ListenContext[], reader: Reader, holdMs: number): void {
+  function hold(call: HttpCall, contexts: ListenContext[], reader: Reader, holdMs: number): Promise<string> {
     if (held.size >= pollsMax) {
       throw new ApiError(
         "unavailable",
         `This node holds its limit of ${pollsMax} long polls (--max-polls). Try another.`,
       );
     }
-    const { request } = reply;
+    let answer: (body: string) => void;
     const forget = () => {
-      clearTimeout(timer);
+      cancelTimer();
       held.delete(release);
       listeners.removeAll(listener);
     };
     const release = (changed: WireConfigKey[] = []) => {
       forget();
-      answer(reply, changed);
+      answer(bodyFor(changed));
     };
     const listener: Listener = {
       transport: "http",
       ip: reader.ip,
-      agent: header(request, "Client-Version") ?? header(request, "User-Agent") ?? "",
+      agent: call.header("Client-Version") ?? call.header("User-Agent") ?? "",
       listens: new Map(),
       notify: ({ wire }) => release([wire]),
     };
     listeners.add(listener, contexts, reader);
-    const timer = setTimeout(release, holdMs);
+    const cancelTimer = clock.after(holdMs, () => release());
     held.add(release);
-    request.body = undefined;
-    reply.raw.once("close", forget);
+    call.forgetBody();
+    call.reply.raw.once("close", forget);
+    return new Promise((resolve) => {
+      answer = resolve;
+    });
   }
 
-  function poll(request: FastifyRequest, reply: FastifyReply): void {
-    const contexts = readProbe(request);
-    const reader = readerOf(request);
+  function poll(call: HttpCall, contexts: ListenContext[]): string | Promise<string> {
+    const { request, reply } = call;
+    const reader = readerOf(call);
     const changed = listeners.outdated(contexts, reader);
-    const timeout = header(request, "Long-Pulling-Timeout");
-    reply.headers(NO_CACHE).type("text/plain;charset=UTF-8");
+    const timeout = call.header("Long-Pulling-Timeout");
+    reply.headers(NO_CACHE).type(PLAIN_TEXT);
     if (timeout === undefined) {
       reply.header("Probe-Modify-Response", changed.map(({ dataId, group }) => `${dataId}:${group};`).join(""));
-      reply.header("Probe-Modify-Response-New", encodeKeys(changed)).send("");
-    } else if (!/^\d+$/.test(timeout)) {
-      throw new ApiError("invalid_argument", "Header 'Long-Pulling-Timeout' must be a whole number of milliseconds");
-    } else if (changed.length > 0 || header(request, "Long-Pulling-Timeout-No-Hangup")?.toLowerCase() === "true") {
-      answer(reply, changed);
-    } else if (!request.socket.destroyed) {
-      hold(reply, contexts, reader, Math.min(HOLD_MAX_MS, Math.max(HOLD_MIN_MS, Number(timeout) - HOLD_MARGIN_MS)));
+      reply.header("Probe-Modify-Response-New", encodeKeys(changed));
+      return "";
     }
+    if (!/^\d+$/.test(timeout))
+      throw new ApiError("invalid_argument", "Header 'Long-Pulling-Timeout' must be a whole number of milliseconds");
+    const mayWait = call.header("Long-Pulling-Timeout-No-Hangup")?.toLowerCase() !== "true";
+    if (changed.length > 0 || !mayWait || request.socket.destroyed) return bodyFor(changed);
+    return hold(call, contexts, reader, Math.min(HOLD_MAX_MS, Math.max(HOLD_MIN_MS, Number(timeout) - HOLD_MARGIN_MS)));
   }
 
   return {
-    handle(request: FastifyRequest, reply: FastifyReply): void {
-      try {
-        poll(request, reply);
-      } catch (error) {
-        if (!(error instanceof ApiError && error.code === "unavailable")) throw error;
-        sleep(REFUSAL_DELAY_MS, undefined, { ref: false }).then(() => reply.send(error));
-      }
-    },
+    poll: endpoint({
+      need: read(listensIn(readProbe)),
+      bodyBytesMax: POLL_BYTES_MAX,
+      async handle(call, { contexts }) {
+        try {
+          return poll(call, contexts);
+        } catch (error) {
+          if (error instanceof ApiError && error.code === "unavailable") await sleep(clock, REFUSAL_DELAY_MS);
+          throw error;
+        }
+      },
+    }),
 
     /** Answers every held poll with "no change". */
     releaseAll(): void {

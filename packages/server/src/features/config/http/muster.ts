@@ -1,41 +1,64 @@
+// The config routes of Muster's own API: what Nacos has no route for.
 import { ApiError } from "@muster/core";
-import type { FastifyInstance, FastifyRequest } from "fastify";
-import { serveRoute } from "../../../operator-route.ts";
+import { read, write } from "../../../access/endpoint.ts";
+import { operatorRoute } from "../../../operator-route.ts";
+import type { HttpCall } from "../../../ports/http/call.ts";
+import type { Route } from "../../../ports/http/route.ts";
+import type { Question, TakeCensus } from "../census.ts";
 import type { Config, Variant } from "../model.ts";
-import type { ConfigService } from "../service.ts";
-import type { ConfigCalls } from "./endpoints.ts";
-import { asked, MUSTER, readActor, readKey } from "./params.ts";
+import type { ConfigService } from "../operations.ts";
+import { ofConfig } from "../requests.ts";
+import { MUSTER, oneConfig, readActor, readAddressQuestion, readConfig } from "./params.ts";
+
+const named = oneConfig(MUSTER);
 
 function releaseJson({ variant, betaIps, content, md5, type, modifiedAtMs, modifiedBy }: Config) {
   const audience = variant === "beta" ? { betaIps } : { tag: variant.slice("tag_".length) };
   return { release: variant, ...audience, content, md5, type, modifiedAtMs, modifiedBy };
 }
 
-const keyIn = (request: FastifyRequest) => readKey(asked(request, MUSTER));
-const actorIn = (request: FastifyRequest) => readActor(asked(request, MUSTER));
+export function musterRoutes(config: ConfigService, takeCensus: TakeCensus): Route[] {
+  return [
+    operatorRoute("rollback", {
+      need: write(named),
+      audit: true,
+      async handle(call, { key }) {
+        await config.rollback(key, call.input.historyId, readActor(call), call.input.casMd5);
+        return {};
+      },
+    }),
 
-/** What Nacos has no route for. */
-export function addConfigMuster(app: FastifyInstance, config: ConfigService, calls: ConfigCalls): void {
-  serveRoute(app, "rollback", async ({ historyId, casMd5 }, request) => {
-    await config.rollback(keyIn(request), historyId, actorIn(request), casMd5);
-    return {};
-  });
+    operatorRoute("releases", {
+      need: read(named),
+      handle: (_call, { key }) => ({ releases: config.grayReleases(key).map(releaseJson) }),
+    }),
 
-  serveRoute(app, "releases", (_params, request) => ({
-    releases: config.grayReleases(keyIn(request)).map(releaseJson),
-  }));
+    operatorRoute("stopRelease", {
+      need: write(named),
+      audit: true,
+      async handle(call, { key }) {
+        const { release } = call.input;
+        if (await config.remove(key, readActor(call), release as Variant)) return {};
+        throw new ApiError("not_found", `The config has no release named ${release}.`);
+      },
+    }),
 
-  serveRoute(app, "stopRelease", async ({ release }, request) => {
-    if (await config.remove(keyIn(request), actorIn(request), release as Variant)) return {};
-    throw new ApiError("not_found", `The config has no release named ${release}.`);
-  });
+    operatorRoute("promoteRelease", {
+      need: write(named),
+      audit: true,
+      async handle(call, { key }) {
+        await config.promote(key, call.input.release as Variant, readActor(call));
+        return {};
+      },
+    }),
 
-  serveRoute(app, "promoteRelease", async ({ release }, request) => {
-    await config.promote(keyIn(request), release as Exclude<Variant, "">, actorIn(request));
-    return {};
-  });
-
-  serveRoute(app, "listeners", ({ ip }, request) =>
-    (ip ? calls.listenersAtAddress : calls.listenersOfConfig)(asked(request, MUSTER)),
-  );
+    operatorRoute("listeners", {
+      need: read({
+        find: ({ params }: HttpCall): Question =>
+          params.ip ? readAddressQuestion(params, MUSTER) : { key: readConfig(params, MUSTER).key },
+        scopeOf: (question) => ("key" in question ? ofConfig(question.key) : "admin"),
+      }),
+      handle: (_call, question) => takeCensus(question),
+    }),
+  ];
 }

@@ -1,92 +1,104 @@
+// Nacos's namespace routes, in all three versions.
 import { randomUUID } from "node:crypto";
-import { ApiError } from "@muster/core";
 import { configNames as rules } from "@muster/protocol";
-import type { FastifyInstance, FastifyRequest } from "fastify";
-import type { Logger } from "pino";
-import { envelopedRoutes, RESULTS, ResultError } from "../../../nacos/envelope.ts";
-import { rest, v1Errors } from "../../../nacos/v1-forms.ts";
-import type { ConfigService } from "../service.ts";
+import { envelopedFailure, envelopedRoutes, RESULTS, ResultError } from "../../../nacos/envelope.ts";
+import { ParamError, readParam } from "../../../nacos/params.ts";
+import { routesUnder } from "../../../nacos/routes.ts";
+import { rest, v1Failure } from "../../../nacos/v1-forms.ts";
+import type { HttpCall } from "../../../ports/http/call.ts";
+import type { Failure, FailureForm } from "../../../ports/http/failures.ts";
+import { endpoint, type Route } from "../../../ports/http/route.ts";
+import type { ConfigService } from "../operations.ts";
 import { namespaceJson } from "./json.ts";
-import { type Asked, asked, readNamespace, readParam, readTenant, V1, V2, V3 } from "./params.ts";
+import { type Dialect, type NamedNamespace, readNamespace, V1, V2, V3 } from "./params.ts";
 
-const V1_PATH = "/nacos/v1/console/namespaces";
+/** The namespace cannot be written as it was asked for. Fastify's own refusals have other statuses. */
+const isIllegal = ({ code, status }: Failure) => code === "conflict" || (code === "invalid_argument" && status === 400);
 
-const isRefusal = (error: unknown): error is ApiError =>
-  error instanceof ApiError && (error.code === "invalid_argument" || error.code === "conflict");
+/** Clients compare the body with "true", so the cause has to go elsewhere. */
+const v1CreateFailure: FailureForm = (failure, reply) => {
+  if (!isIllegal(failure)) return v1Failure(failure, reply);
+  reply.code(200).header("muster-error", failure.message.replace(/[^ -~]/g, "?"));
+  return false;
+};
+
+const writeFailure = envelopedFailure((failure) => {
+  const isMissing = failure.error instanceof ParamError && failure.error.isMissing;
+  return isIllegal(failure) && !isMissing ? RESULTS.illegalNamespace : undefined;
+});
 
 /** A namespace in which the caller has some permission. */
-function readOpen(ask: Asked): string {
-  const { access, method } = ask.request;
-  const id = readNamespace(ask);
-  if (!access.mayEnter(id)) access.refuse(`see namespace ${id}`);
-  if (method !== "GET" && method !== "HEAD") access.note(`namespace ${id}`);
-  return id;
+function readOpen({ params, access }: HttpCall, dialect: Dialect): NamedNamespace {
+  const named = readNamespace(params, dialect);
+  if (!access.mayEnter(named.namespace)) access.refuse(`see namespace ${named.namespace}`);
+  return named;
 }
 
-/** Nacos's namespace routes, in all three versions. */
-export function addNamespaces(app: FastifyInstance, { namespaces }: ConfigService, log: Logger): void {
-  const list = ({ dialect, request: { access } }: Asked) =>
-    namespaces.list().flatMap((one) => (access.mayEnter(one.id) ? namespaceJson(one, dialect.defaultTenant) : []));
-  const exists = (ask: Asked) => Boolean(ask.params[ask.dialect.namespace] && namespaces.get(readOpen(ask)));
-  const readFields = (ask: Asked, nameParam: string) => ({
-    name: readParam(ask, nameParam, rules.namespaceName),
-    description: readParam(ask, "namespaceDesc", rules.namespaceDesc) ?? "",
-  });
+function readChanged({ params, access }: HttpCall, dialect: Dialect): string {
+  const { namespace } = readNamespace(params, dialect);
+  access.note(`namespace ${namespace}`);
+  return namespace;
+}
 
-  function get(ask: Asked) {
-    const id = readOpen(ask);
+const readFields = ({ params }: HttpCall, nameParam: string) => ({
+  name: readParam(params, nameParam, rules.namespaceName),
+  description: readParam(params, "namespaceDesc", rules.namespaceDesc) ?? "",
+});
+
+const change = (work: (call: HttpCall) => Promise<unknown>) =>
+  endpoint({ need: "admin", audit: true, handle: (call) => work(call).then(() => true) });
+
+export function namespaceRoutes({ namespaces }: ConfigService): Route[] {
+  const list = ({ access }: HttpCall, { defaultTenant }: Dialect) =>
+    namespaces.list().flatMap((one) => (access.mayEnter(one.id) ? namespaceJson(one, defaultTenant) : []));
+  const exists = (call: HttpCall, dialect: Dialect) =>
+    Boolean(call.params[dialect.namespace] && namespaces.get(readOpen(call, dialect).namespace));
+
+  function get(call: HttpCall, dialect: Dialect) {
+    const { namespace: id, tenant } = readOpen(call, dialect);
     const namespace = namespaces.get(id);
     if (!namespace) throw new ResultError(404, RESULTS.noSuchNamespace, `There is no namespace ${id}.`);
-    return namespaceJson(namespace, readTenant(ask));
+    return namespaceJson(namespace, tenant);
   }
 
-  async function create(ask: Asked): Promise<true> {
-    const id = ask.params[ask.dialect.namespace] ? readOpen(ask) : randomUUID();
-    await namespaces.create({ id, ...readFields(ask, "namespaceName") });
-    return true;
+  const create = (dialect: Dialect) =>
+    change((call) => {
+      const id = call.params[dialect.namespace] ? readChanged(call, dialect) : randomUUID();
+      return namespaces.create({ id, ...readFields(call, "namespaceName") });
+    });
+  const update = (dialect: Dialect, nameParam = "namespaceName") =>
+    change((call) => namespaces.update({ id: readChanged(call, dialect), ...readFields(call, nameParam) }));
+  const remove = (dialect: Dialect) => change((call) => namespaces.remove(readChanged(call, dialect)));
+
+  function envelopedVersion(base: string, dialect: Dialect): Route[] {
+    const { route } = envelopedRoutes(base);
+    const write = envelopedRoutes(base, writeFailure).route;
+    return [
+      route("GET", "/list", { need: "login", handle: (call) => list(call, dialect) }),
+      route("GET", "", { need: "login", handle: (call) => get(call, dialect) }),
+      write("POST", "", create(dialect)),
+      write("PUT", "", update(dialect)),
+      write("DELETE", "", remove(dialect)),
+    ];
   }
 
-  async function update(ask: Asked, nameParam = "namespaceName"): Promise<true> {
-    await namespaces.update({ id: readOpen(ask), ...readFields(ask, nameParam) });
-    return true;
-  }
-
-  async function remove(ask: Asked): Promise<true> {
-    await namespaces.remove(readOpen(ask));
-    return true;
-  }
-
-  const errors = v1Errors(log);
-  const askedV1 = (request: FastifyRequest, namespace: string) => asked(request, { ...V1, namespace });
-  app.get(V1_PATH, errors, async (request) => {
-    const ask = askedV1(request, "namespaceId");
-    if (ask.params.checkNamespaceIdExist === "true") return exists(askedV1(request, "customNamespaceId"));
-    return ask.params.show === "all" ? get(ask) : rest(list(ask));
-  });
-  app.post(V1_PATH, errors, (request, reply) =>
-    create(askedV1(request, "customNamespaceId")).catch((error) => {
-      if (!isRefusal(error)) throw error;
-      // Clients compare the body with "true", so the cause has to go elsewhere.
-      reply.header("muster-error", error.message.replace(/[^ -~]/g, "?"));
-      return false;
+  const v1 = routesUnder("/nacos/v1/console/namespaces", v1Failure);
+  const v1Naming = (namespace: string): Dialect => ({ ...V1, namespace });
+  const V3_BASE = "/nacos/v3/admin/core/namespace";
+  return [
+    v1("GET", "", {
+      need: "login",
+      handle(call) {
+        if (call.params.checkNamespaceIdExist === "true") return exists(call, v1Naming("customNamespaceId"));
+        return call.params.show === "all" ? get(call, v1Naming("namespaceId")) : rest(list(call, V1));
+      },
     }),
-  );
-  app.put(V1_PATH, errors, (request) => update(askedV1(request, "namespace"), "namespaceShowName"));
-  app.delete(V1_PATH, errors, (request) => remove(askedV1(request, "namespaceId")));
+    v1("POST", "", { ...create(v1Naming("customNamespaceId")), failureForm: v1CreateFailure }),
+    v1("PUT", "", update(v1Naming("namespace"), "namespaceShowName")),
+    v1("DELETE", "", remove(v1Naming("namespaceId"))),
 
-  const bases = { "/nacos/v2/console/namespace": V2, "/nacos/v3/admin/core/namespace": V3 };
-  for (const [base, dialect] of Object.entries(bases)) {
-    const { route } = envelopedRoutes(app, base, log);
-    const writing = (write: (ask: Asked) => Promise<true>) => (request: FastifyRequest) =>
-      write(asked(request, dialect)).catch((error) => {
-        const isIllegal = isRefusal(error) && !error.message.endsWith("is required.");
-        throw isIllegal ? new ResultError(400, RESULTS.illegalNamespace, error.message) : error;
-      });
-    route("GET", "/list", (request) => list(asked(request, dialect)));
-    route("GET", "", (request) => get(asked(request, dialect)));
-    route("POST", "", writing(create));
-    route("PUT", "", writing(update));
-    route("DELETE", "", writing(remove));
-    if (dialect === V3) route("GET", "/check", (request) => Number(exists(asked(request, dialect))));
-  }
+    ...envelopedVersion("/nacos/v2/console/namespace", V2),
+    ...envelopedVersion(V3_BASE, V3),
+    envelopedRoutes(V3_BASE).route("GET", "/check", { need: "login", handle: (call) => Number(exists(call, V3)) }),
+  ];
 }

@@ -1,29 +1,32 @@
 // Export, import and clone, for the v1 and v3 routes. The archive code is loaded on first use.
-
 import { ApiError } from "@muster/core";
 import { configNames as rules } from "@muster/protocol";
-import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
-import { ofConfig } from "../../../access/access.ts";
+import { oneOf, read, write } from "../../../access/endpoint.ts";
+import { resourceText } from "../../../access/permissions.ts";
+import { commaList } from "../../../lib/text.ts";
 import type { Result } from "../../../nacos/envelope.ts";
-import { parse } from "../../../nacos/params.ts";
-import { header, type Params, wholeNumber } from "../../../ports/http/call.ts";
-import { ArchiveError, checkBatchSize, type Rejected, UNPACKED_BYTES_MAX } from "../archive/limits.ts";
-import { type ConfigKey, type Draft, keyText } from "../model.ts";
-import type { ConfigService } from "../service.ts";
+import { parse, readParam, wholeNumber } from "../../../nacos/params.ts";
+import type { HttpCall } from "../../../ports/http/call.ts";
+import { endpoint } from "../../../ports/http/route.ts";
+import { ArchiveError, type Rejected, UNPACKED_BYTES_MAX } from "../archive/limits.ts";
+import { cloneDrafts } from "../clone.ts";
+import type { Config, ConfigKey, Draft } from "../model.ts";
+import type { ConfigService } from "../operations.ts";
+import { ofConfig } from "../requests.ts";
 import {
-  type Asked,
-  asked,
+  configsById,
   type Dialect,
+  ofConfigById,
+  oneNamespace,
   readActor,
-  readConfigsById,
+  readIds,
   readNamespace,
-  readParam,
   readSearch,
 } from "./params.ts";
 
 /** Room for an archive that is not compressed, with its headers. */
-export const ARCHIVE_LIMIT = { bodyLimit: UNPACKED_BYTES_MAX + 16 * 1024 * 1024 };
+export const ARCHIVE_BYTES_MAX = UNPACKED_BYTES_MAX + 16 * 1024 * 1024;
 export const FAILURES = {
   noSuchNamespace: 100001,
   metadata: 100002,
@@ -66,15 +69,18 @@ const failed = (code: number, message: string, rejected: Rejected[] = []): Outco
   data: { succCount: 0, ...rejectedJson(rejected) },
 });
 
-function checkTarget(config: ConfigService, namespace: string): Outcome | undefined {
-  if (config.namespaces.get(namespace)) return undefined;
-  return failed(FAILURES.noSuchNamespace, `There is no namespace ${namespace}. Create it first.`);
-}
+const noSuchNamespace = (id: string) =>
+  failed(FAILURES.noSuchNamespace, `There is no namespace ${id}. Create it first.`);
 
-async function publishAll(ask: Asked, config: ConfigService, drafts: Draft[], rejected: Rejected[]): Promise<Outcome> {
+async function publishAll(
+  config: ConfigService,
+  call: HttpCall,
+  { drafts, rejected }: { drafts: Draft[]; rejected: Rejected[] },
+): Promise<Outcome> {
   if (drafts.length === 0) return failed(FAILURES.empty, "There is no config to write.", rejected);
-  for (const draft of drafts) ask.request.access.require(ofConfig(draft));
-  const result = await config.publishAll(drafts, readParam(ask, "policy", Policy), readActor(ask));
+  // The need covers only the namespace, since nothing is unpacked or copied for a caller who may not write there.
+  for (const draft of drafts) call.access.require("write", ofConfig(draft));
+  const result = await config.publishAll(drafts, readParam(call.params, "policy", Policy), readActor(call));
   const named = (keys: ConfigKey[]) =>
     keys.length > 0 ? keys.map(({ dataId, group }) => ({ dataId, group })) : undefined;
   const counts = { succCount: result.published.length, skipCount: result.skipped.length };
@@ -83,54 +89,63 @@ async function publishAll(ask: Asked, config: ConfigService, drafts: Draft[], re
   };
 }
 
-export async function exportConfigs(ask: Asked, config: ConfigService, format: 1 | 2, reply: FastifyReply) {
-  const { writeArchive } = await import("../archive/write.ts");
-  const archive = writeArchive(readConfigsById(ask, config) ?? config.search(readSearch(ask)).items, format);
-  const stamp = new Date().toISOString().replace(/\D/g, "").slice(0, 14);
-  reply.type("application/zip").header("content-disposition", `attachment;filename=nacos_config_export_${stamp}.zip`);
-  return archive;
+/** Those that `ids` names, or else those that a search finds. */
+export function exportConfigs(config: ConfigService, dialect: Dialect, format: 1 | 2) {
+  async function send({ reply }: HttpCall, configs: Config[]) {
+    const { writeArchive } = await import("../archive/write.ts");
+    const archive = writeArchive(configs, format);
+    const stamp = new Date().toISOString().replace(/\D/g, "").slice(0, 14);
+    reply.type("application/zip").header("content-disposition", `attachment;filename=nacos_config_export_${stamp}.zip`);
+    return archive;
+  }
+  const byIds = endpoint({ need: read(configsById(config)), handle: send });
+  const bySearch = endpoint({
+    need: read(oneNamespace(dialect)),
+    handle: (call, { namespace }) => send(call, config.search(readSearch(call, namespace, dialect)).items),
+  });
+  return oneOf("read", ({ params }: HttpCall) => (commaList(params.ids).length > 0 ? byIds : bySearch));
 }
 
-/** The form's part `file`, and its other parts as parameters. */
-async function readUpload(request: FastifyRequest): Promise<{ file: Buffer | undefined; fields: Params }> {
-  const headers = { "content-type": header(request, "content-type") ?? "" };
-  const body = Buffer.isBuffer(request.body) ? request.body : null;
+/** Gives the form's part `file`. Its other parts become parameters. */
+async function readUpload(call: HttpCall): Promise<Buffer | undefined> {
+  const headers = { "content-type": call.header("content-type") ?? "" };
+  const body = Buffer.isBuffer(call.request.body) ? call.request.body : null;
   const form = await new Response(body, { headers }).formData().catch(() => {
     throw new ApiError(
       "invalid_argument",
       "The body must be multipart/form-data, with the archive in the part 'file'.",
     );
   });
+  for (const [name, value] of form) if (typeof value === "string") call.setParam(name, value);
   const file = form.get("file");
-  const fields = Object.fromEntries(
-    [...form].filter((entry): entry is [string, string] => typeof entry[1] === "string"),
-  );
-  return { file: file instanceof Blob ? Buffer.from(await file.arrayBuffer()) : undefined, fields };
+  return file instanceof Blob ? Buffer.from(await file.arrayBuffer()) : undefined;
 }
 
-export async function importConfigs(
-  request: FastifyRequest,
-  dialect: Dialect,
-  config: ConfigService,
-): Promise<Outcome> {
-  const { file, fields } = await readUpload(request);
-  const ask = asked(request, dialect, fields);
-  const namespace = readNamespace(ask);
-  ask.request.access.requireIn(namespace);
-  if (!file?.length) return failed(FAILURES.empty, "The form has no archive in its part 'file'.");
-  const refusal = checkTarget(config, namespace);
-  if (refusal) return refusal;
-  const { readArchive } = await import("../archive/read.ts");
-  try {
-    const { drafts, rejected } = await readArchive(file, namespace);
-    return await publishAll(ask, config, drafts, rejected);
-  } catch (error) {
-    if (error instanceof ArchiveError) return failed(FAILURES[error.kind], error.message);
-    throw error;
-  }
-}
+export const importConfigs = (config: ConfigService, dialect: Dialect) =>
+  endpoint({
+    need: write({
+      async find(call: HttpCall) {
+        const file = await readUpload(call);
+        return { file, namespace: readNamespace(call.params, dialect).namespace };
+      },
+      scopeOf: ({ namespace }) => ({ within: namespace }),
+    }),
+    audit: true,
+    bodyBytesMax: ARCHIVE_BYTES_MAX,
+    async handle(call, { file, namespace }): Promise<Outcome> {
+      if (!file?.length) return failed(FAILURES.empty, "The form has no archive in its part 'file'.");
+      if (!config.namespaces.get(namespace)) return noSuchNamespace(namespace);
+      const { readArchive } = await import("../archive/read.ts");
+      try {
+        return await publishAll(config, call, await readArchive(file, namespace));
+      } catch (error) {
+        if (error instanceof ArchiveError) return failed(FAILURES[error.kind], error.message);
+        throw error;
+      }
+    },
+  });
 
-function readJson({ body }: FastifyRequest): unknown {
+function readJson({ request: { body } }: HttpCall): unknown {
   try {
     return JSON.parse(Buffer.isBuffer(body) ? body.toString() : "");
   } catch {
@@ -138,44 +153,19 @@ function readJson({ body }: FastifyRequest): unknown {
   }
 }
 
-export async function cloneConfigs(ask: Asked, config: ConfigService): Promise<Outcome> {
-  const namespace = readNamespace(ask);
-  ask.request.access.requireIn(namespace);
-  const items = parse(CloneItems, readJson(ask.request));
-  if (items.length === 0) return failed(FAILURES.noneChosen, "The list names no config to clone.");
-  const refusal = checkTarget(config, namespace);
-  if (refusal) return refusal;
-  const ids = items.map(({ cfgId }) => cfgId).join();
-  const sources = new Map(
-    readConfigsById({ ...ask, params: { ids } }, config, "read")?.map((source) => [source.id, source]),
-  );
-  checkBatchSize(items.flatMap(({ cfgId }) => sources.get(cfgId) ?? []));
-
-  const drafts = new Map<string, Draft>();
-  const rejected: Rejected[] = [];
-  for (const item of items) {
-    const source = sources.get(item.cfgId);
-    if (!source) {
-      rejected.push({ itemName: String(item.cfgId), reason: "No config has this id." });
-      continue;
-    }
-    const { content, type, appName, description, tags, use, effect, schema, encryptedDataKey } = source;
-    const key = { namespace, group: item.group ?? source.group, dataId: item.dataId ?? source.dataId };
-    if (drafts.has(keyText(key))) {
-      throw new ApiError("invalid_argument", `Two items would both be cloned to ${keyText(key)}. Rename one.`);
-    }
-    drafts.set(keyText(key), {
-      ...key,
-      content,
-      type,
-      appName,
-      description,
-      tags,
-      use,
-      effect,
-      schema,
-      encryptedDataKey,
-    });
-  }
-  return publishAll(ask, config, [...drafts.values()], rejected);
-}
+export const cloneConfigs = (config: ConfigService, dialect: Dialect) =>
+  endpoint({
+    need: write(oneNamespace(dialect)),
+    audit: true,
+    async handle(call, { namespace }): Promise<Outcome> {
+      const items = parse(CloneItems, readJson(call));
+      if (items.length === 0) return failed(FAILURES.noneChosen, "The list names no config to clone.");
+      if (!config.namespaces.get(namespace)) return noSuchNamespace(namespace);
+      const sources = config.byIds(readIds(items.map(({ cfgId }) => cfgId)));
+      for (const source of sources.map(ofConfigById)) {
+        call.access.require("read", source);
+        call.access.note(resourceText(source));
+      }
+      return publishAll(config, call, cloneDrafts(items, sources, namespace));
+    },
+  });

@@ -1,20 +1,20 @@
-import type { FastifyInstance, FastifyReply } from "fastify";
-import type { Logger } from "pino";
-import { PLAIN_TEXT, rest, v1Errors } from "../../../nacos/v1-forms.ts";
-import { flag } from "../../../ports/http/call.ts";
-import type { Census } from "../census.ts";
+import { oneOf } from "../../../access/endpoint.ts";
+import { isSet } from "../../../nacos/params.ts";
+import { routesUnder } from "../../../nacos/routes.ts";
+import { PLAIN_TEXT, rest, v1Failure } from "../../../nacos/v1-forms.ts";
+import type { HttpCall } from "../../../ports/http/call.ts";
+import { answering, type Route } from "../../../ports/http/route.ts";
+import type { Census, TakeCensus } from "../census.ts";
 import type { Config, HistoryEntry } from "../model.ts";
-import type { ConfigService } from "../service.ts";
-import { type ConfigCalls, NOT_FOUND_TEXT } from "./endpoints.ts";
+import type { ConfigService } from "../operations.ts";
+import { configEndpoints, NOT_FOUND_TEXT } from "./endpoints.ts";
 import { datedSummaryJson, fullItemJson, gapsJson, historyJson, itemJson, listenerMd5s } from "./json.ts";
-import { type LongPolls, NO_CACHE, POLL_LIMIT } from "./long-poll.ts";
-import { type Asked, asked, PUBLISH_LIMIT, readKey, readParam, readTenant, V1 } from "./params.ts";
-import { ARCHIVE_LIMIT, cloneConfigs, exportConfigs, importConfigs, type Outcome } from "./transfer.ts";
-
-const BASE = "/nacos/v1/cs";
+import { type LongPolls, NO_CACHE } from "./long-poll.ts";
+import { type NamedConfig, V1 } from "./params.ts";
+import { ARCHIVE_BYTES_MAX, cloneConfigs, exportConfigs, importConfigs, type Outcome } from "./transfer.ts";
 
 /** Always as plain text, whatever the config's type, so that no browser runs it. */
-function sendContent(reply: FastifyReply, found: Config | undefined): string {
+function sendContent(found: Config | undefined, _named: NamedConfig, { reply }: HttpCall): string {
   reply.headers(NO_CACHE).type(PLAIN_TEXT);
   if (!found) {
     reply.code(404);
@@ -35,69 +35,69 @@ function sendContent(reply: FastifyReply, found: Config | undefined): string {
   return found.content;
 }
 
-function listenersJson(ask: Asked, census: Census, by: "ip" | "config") {
-  const gaps = gapsJson(census);
-  const md5s = listenerMd5s(census, by, ask.params.tenant === "public" ? "public" : "");
-  return { collectStatus: gaps ? 206 : 200, lisentersGroupkeyStatus: md5s, ...gaps };
+function listenersJson(by: "ip" | "config") {
+  return (census: Census, _found: unknown, { params }: HttpCall) => {
+    const gaps = gapsJson(census);
+    const md5s = listenerMd5s(census, by, params.tenant === "public" ? "public" : "");
+    return { collectStatus: gaps ? 206 : 200, lisentersGroupkeyStatus: md5s, ...gaps };
+  };
 }
 
-/** Read leniently: taken for unset, `beta=True` would delete the formal version. */
-const isMarked = (ask: Asked, marker: string) => readParam(ask, marker, flag(false));
-const entryJson = (ask: Asked, entry: HistoryEntry | undefined) => (entry ? historyJson(entry, readTenant(ask)) : "");
+const entryJson = (entry: HistoryEntry | undefined, { tenant }: NamedConfig) =>
+  entry ? historyJson(entry, tenant) : "";
 const outcomeJson = ({ failure, data }: Outcome, message: string) => ({ ...rest(data, message), ...failure });
 
-/** Nacos's v1 config routes. Marker parameters choose among the operations on one path. */
-export function addConfigV1(
-  app: FastifyInstance,
-  config: ConfigService,
-  calls: ConfigCalls,
-  polls: LongPolls,
-  log: Logger,
-) {
-  const errors = v1Errors(log);
-  const get = (path: string, handle: (ask: Asked, reply: FastifyReply) => unknown) =>
-    app.get(BASE + path, errors, async (request, reply) => handle(asked(request, V1), reply));
+/**
+ * Nacos's v1 config routes. Marker parameters choose among the operations on one path. They are read leniently: taken
+ * for unset, `beta=True` would delete the formal version.
+ */
+export function v1Routes(config: ConfigService, takeCensus: TakeCensus, polls: LongPolls): Route[] {
+  const route = routesUnder("/nacos/v1/cs", v1Failure);
+  const shared = configEndpoints(config, takeCensus, V1);
 
-  get("/configs", (ask, reply) => {
-    const { params } = ask;
-    if (params.search) return calls.searchWithContent(ask);
-    if (isMarked(ask, "exportV2")) return exportConfigs(ask, config, 2, reply);
-    if (isMarked(ask, "export")) return exportConfigs(ask, config, 1, reply);
-    if (isMarked(ask, "beta")) {
-      const beta = config.detail(readKey(ask), "beta");
-      return rest(beta ? { ...itemJson(beta, readTenant(ask)), betaIps: beta.betaIps.join() } : null, "query beta ok");
-    }
-    if (params.show === "all") {
-      const found = config.detail(readKey(ask));
-      return found ? fullItemJson(found, readTenant(ask)) : "";
-    }
-    return sendContent(reply, calls.read(ask));
-  });
-
-  const bodyLimit = Math.max(PUBLISH_LIMIT.bodyLimit, ARCHIVE_LIMIT.bodyLimit);
-  app.post(`${BASE}/configs`, { ...errors, bodyLimit }, async (request) => {
-    const ask = asked(request, V1);
-    if (isMarked(ask, "import")) {
-      return outcomeJson(await importConfigs(request, { ...V1, namespace: "namespace" }, config), "import success");
-    }
-    if (isMarked(ask, "clone")) return outcomeJson(await cloneConfigs(ask, config), "Clone Completed Successfully");
-    return calls.publish(ask);
-  });
-
-  app.delete(`${BASE}/configs`, errors, async (request) => {
-    const ask = asked(request, V1);
-    if (ask.params.delType === "ids") return rest(await calls.removeByIds(ask));
-    if (isMarked(ask, "beta")) return rest(await calls.stopBeta(ask), "stop beta ok");
-    return calls.remove(ask);
-  });
-
-  app.post(`${BASE}/configs/listener`, { ...errors, ...POLL_LIMIT }, polls.handle);
-  get("/configs/listener", async (ask) => listenersJson(ask, await calls.listenersOfConfig(ask), "ip"));
-  get("/listener", async (ask) => listenersJson(ask, await calls.listenersAtAddress(ask), "config"));
-
-  get("/history", async (ask) =>
-    ask.params.search ? calls.history(ask, historyJson) : entryJson(ask, await calls.historyEntry(ask)),
+  const content = answering(shared.read, sendContent);
+  const [exportV1, exportV2] = [exportConfigs(config, V1, 1), exportConfigs(config, V1, 2)];
+  const detail = answering(shared.detail(""), (found, { tenant }) => (found ? fullItemJson(found, tenant) : ""));
+  const beta = answering(shared.detail("beta"), (found, { tenant }) =>
+    rest(found ? { ...itemJson(found, tenant), betaIps: found.betaIps.join() } : null, "query beta ok"),
   );
-  get("/history/previous", async (ask) => entryJson(ask, await calls.previous(ask)));
-  get("/history/configs", (ask) => calls.allInNamespace(ask, datedSummaryJson));
+  const get = oneOf("read", ({ params }: HttpCall) => {
+    if (params.search) return shared.searchWithContent;
+    if (isSet(params, "exportV2")) return exportV2;
+    if (isSet(params, "export")) return exportV1;
+    if (isSet(params, "beta")) return beta;
+    return params.show === "all" ? detail : content;
+  });
+
+  const upload = importConfigs(config, { ...V1, namespace: "namespace" });
+  const importing = answering(upload, (outcome) => outcomeJson(outcome, "import success"));
+  const cloning = answering(cloneConfigs(config, V1), (outcome) =>
+    outcomeJson(outcome, "Clone Completed Successfully"),
+  );
+  const post = oneOf("write", ({ params }: HttpCall) => {
+    if (isSet(params, "import")) return importing;
+    return isSet(params, "clone") ? cloning : shared.publish;
+  });
+
+  const removeByIds = answering(shared.removeByIds, (done) => rest(done));
+  const stopBeta = answering(shared.stopBeta, (done) => rest(done, "stop beta ok"));
+  const remove = oneOf("write", ({ params }: HttpCall) => {
+    if (params.delType === "ids") return removeByIds;
+    return isSet(params, "beta") ? stopBeta : shared.remove;
+  });
+
+  const [entries, entry] = [shared.history(historyJson), answering(shared.historyEntry, entryJson)];
+  const history = oneOf("read", ({ params }: HttpCall) => (params.search ? entries : entry));
+
+  return [
+    route("GET", "/configs", get),
+    route("POST", "/configs", { ...post, bodyBytesMax: ARCHIVE_BYTES_MAX }),
+    route("DELETE", "/configs", remove),
+    route("POST", "/configs/listener", polls.poll),
+    route("GET", "/configs/listener", shared.listenersOfConfig, listenersJson("ip")),
+    route("GET", "/listener", shared.listenersAtAddress, listenersJson("config")),
+    route("GET", "/history", history),
+    route("GET", "/history/previous", shared.previous, entryJson),
+    route("GET", "/history/configs", shared.allInNamespace(datedSummaryJson)),
+  ];
 }

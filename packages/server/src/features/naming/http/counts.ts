@@ -2,7 +2,7 @@ import { freemem, loadavg, totalmem } from "node:os";
 import type { Node } from "@muster/core";
 
 /** The counts of Nacos's `/operator/metrics`. "Responsible" means owned by this node. */
-export function namingMetrics({ index, records, connections }: Node) {
+export function namingCounts({ index, records, connections }: Node) {
   const counts = { serviceCount: 0, instanceCount: 0, subscribeCount: 0, responsibleInstanceCount: 0 };
   const ids = { connection: new Set<string>(), heartbeat: new Set<string>() };
   const own = new Set<string>();

@@ -1,15 +1,20 @@
-// The instance routes' work, from parameters to an answer. The three API versions differ only in how they wrap it.
-import { ApiError, addressKey, type Instance, metadataEntries, metadataText } from "@muster/core";
+import { ApiError, addressKey, type Instance, metadataEntries, metadataText, type Node } from "@muster/core";
 import { names } from "@muster/protocol";
-import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import { parse } from "../../../nacos/params.ts";
-import { hostJson, serviceInfoJson } from "../../../nacos/service-json.ts";
-import { groupedName, instanceId } from "../../../nacos/service-names.ts";
-import { addressOf, flag, numeric, type Params, requiredFlag, whoSent } from "../../../ports/http/call.ts";
+import { ofService } from "../../../access/access.ts";
+import { read, write } from "../../../access/endpoint.ts";
+import { commaList } from "../../../lib/text.ts";
+import { flag, missingParam, numeric, parse, readParam, requiredFlag } from "../../../nacos/params.ts";
+import { serviceInfoJson } from "../../../nacos/service-json.ts";
+import { groupedName, type NamedService, splitGroupedName } from "../../../nacos/service-names.ts";
+import type { HttpCall, Params } from "../../../ports/http/call.ts";
+import { endpoint, type HttpSettings } from "../../../ports/http/route.ts";
 import type { Naming } from "../naming.ts";
+import type { Attempt } from "../refused-calls.ts";
+import { hostObjects } from "./json.ts";
 import {
   isEphemeral,
+  oneService,
   readAddress,
   readAddresses,
   readFullBeat,
@@ -27,137 +32,166 @@ const List = z.object({
   udpPort: numeric(names.port).default(0),
 });
 const Selection = z.object({ clusterName: names.clusterList, healthyOnly: flag(false), enabledOnly: flag(false) });
-const Health = z.object({ healthy: requiredFlag });
 
-export function hostObjects(instances: readonly Instance[], service: Parameters<typeof groupedName>[0]): unknown[] {
-  return instances.map((instance) => JSON.parse(hostJson(instance, groupedName(service))));
-}
+/** An application's own registrations would drown the audit. */
+const ifPersistent = ({ params }: HttpCall) => !isEphemeral(params);
+const asSent = (params: Params) => params;
 
-export function createInstanceCalls({ node: { directory }, registry, services, overrides, udp, pollers }: Naming) {
-  function find(params: Params) {
-    const service = readService(params);
-    const name = groupedName(service);
+export function instanceEndpoints({ directory }: Node, naming: Naming) {
+  const { registry, services, instances, overrides, udp, pollers, refusedCalls } = naming;
+
+  /** Puts a refused write into the timeline, wherever on its way it was refused. */
+  function recordAs(action: Attempt["action"]): HttpSettings["refused"] {
+    return (call, { message }) =>
+      refusedCalls.record({ user: call.access.caller.name, ip: call.ip }, message, () => {
+        const { params } = call;
+        const { group = params.groupName, name = params.serviceName } = splitGroupedName(params.serviceName) ?? {};
+        return { action, namespace: params.namespaceId, group, service: name, instances: [params] };
+      });
+  }
+
+  function find(service: NamedService, params: Params): Instance {
     const address = readAddress(params);
-    const inCluster = directory.instances(service.key).filter(({ cluster }) => cluster === address.cluster);
-    const instance = inCluster.find((one) => addressKey(one) === addressKey(address));
-    if (!instance) directory.checkKnowsAll();
-    if (inCluster.length === 0)
-      throw new ApiError("not_found", `no ips found for cluster ${address.cluster} in service ${name}`);
-    if (!instance) throw new ApiError("not_found", "no matched ip found!");
-    return { service, instance };
+    const [instance] = instances.select(service.key, (one) => addressKey(one) === addressKey(address));
+    if (instance) return instance;
+    if (directory.instances(service.key).some(({ cluster }) => cluster === address.cluster))
+      throw new ApiError("not_found", "no matched ip found!");
+    throw new ApiError("not_found", `no ips found for cluster ${address.cluster} in service ${groupedName(service)}`);
   }
 
-  async function editMetadata(params: Params, edit: (held: string, given: string) => string) {
-    const { key } = readService(params);
-    const given = readRequiredMetadata(params);
-    const wanted =
-      params.instances === undefined ? undefined : new Set(readAddresses(params.instances).map(addressKey));
-    const kind = params.consistencyType?.toLowerCase();
-    const kindOf = ({ persistent }: Instance) => (persistent ? "persist" : "ephemeral");
-    const chosen = directory
-      .instances(key)
-      .filter((one) => (!wanted?.size || wanted.has(addressKey(one))) && (!kind || kind === kindOf(one)));
-    const distinct = [...new Map(chosen.map((one) => [addressKey(one), one])).values()];
-    await overrides.change(key, distinct, whoSent(params), (held) => ({
-      ...held,
-      metadata: edit(held.metadata, given),
-    }));
-    return { updated: distinct.map((one) => `${one.ip}:${one.port}:unknown:${one.cluster}:${kindOf(one)}`) };
-  }
+  const editMetadata = (edit: (held: string, given: string) => string) =>
+    endpoint({
+      need: write(oneService),
+      audit: true,
+      async handle({ params, by }, { key }) {
+        const given = readRequiredMetadata(params);
+        const wanted = new Set(params.instances === undefined ? [] : readAddresses(params.instances).map(addressKey));
+        const kind = params.consistencyType?.toLowerCase();
+        const kindOf = ({ persistent }: Instance) => (persistent ? "persist" : "ephemeral");
+        const chosen = directory
+          .instances(key)
+          .filter((one) => (wanted.size === 0 || wanted.has(addressKey(one))) && (!kind || kind === kindOf(one)));
+        const distinct = [...new Map(chosen.map((one) => [addressKey(one), one])).values()];
+        await overrides.change(key, distinct, by, (held) => ({ ...held, metadata: edit(held.metadata, given) }));
+        return { updated: distinct.map((one) => `${one.ip}:${one.port}:unknown:${one.cluster}:${kindOf(one)}`) };
+      },
+    });
 
   return {
-    find,
-    register: (params: Params) =>
-      registry.register(readService(params).key, readInstance(params), isEphemeral(params), whoSent(params)),
-    deregister: (params: Params) =>
-      registry.deregister(readService(params).key, readAddress(params), isEphemeral(params), whoSent(params)),
+    register: endpoint({
+      need: write(oneService),
+      audit: ifPersistent,
+      refused: recordAs("Registration"),
+      handle: ({ params, by }, { key }) => registry.register(key, readInstance(params), isEphemeral(params), by),
+    }),
+
+    deregister: endpoint({
+      need: write(oneService),
+      audit: ifPersistent,
+      refused: recordAs("Deregistration"),
+      handle: ({ params, by }, { key }) => registry.deregister(key, readAddress(params), isEphemeral(params), by),
+    }),
 
     /** Replaces the override, so a field that is left out takes its default. The instance need not exist. */
-    update(params: Params): Promise<void> {
-      const { key } = readService(params);
-      const { enabled, weight, metadata, ...address } = readInstance(params);
-      services.checkExists(key);
-      return overrides.change(key, [address], whoSent(params), () => ({ enabled, weight, metadata }));
-    },
+    update: endpoint({
+      need: write(oneService),
+      audit: true,
+      refused: recordAs("Change"),
+      handle({ params, by }, { key }) {
+        const { enabled, weight, metadata, ...address } = readInstance(params);
+        services.checkExists(key);
+        return overrides.change(key, [address], by, () => ({ enabled, weight, metadata }));
+      },
+    }),
 
-    patch(params: Params): Promise<void> {
-      const given = readGivenFields(params);
-      const { service, instance } = find(params);
-      return overrides.change(service.key, [instance], whoSent(params), (held) => ({ ...held, ...given }));
-    },
+    patch: endpoint({
+      need: write(oneService),
+      audit: true,
+      refused: recordAs("Change"),
+      handle({ params, by }, service) {
+        const given = readGivenFields(params);
+        return overrides.change(service.key, [find(service, params)], by, (held) => ({ ...held, ...given }));
+      },
+    }),
 
-    addMetadata: (params: Params) =>
-      editMetadata(params, (held, given) => metadataText([held, given].flatMap(metadataEntries))),
+    addMetadata: editMetadata((held, given) => metadataText([held, given].flatMap(metadataEntries))),
 
     /** Only keys that an operator added can be removed. */
-    removeMetadata: (params: Params) =>
-      editMetadata(params, (held, given) => {
-        const removed = new Map(metadataEntries(given));
-        return metadataText(metadataEntries(held).filter(([name]) => !removed.has(name)));
+    removeMetadata: editMetadata((held, given) => {
+      const removed = new Map(metadataEntries(given));
+      return metadataText(metadataEntries(held).filter(([name]) => !removed.has(name)));
+    }),
+
+    setHealth: endpoint({
+      need: write(oneService),
+      audit: true,
+      handle({ params, by }, { key }) {
+        const healthy = readParam({ healthy: params.healthy ?? params.valid }, "healthy", requiredFlag);
+        return registry.setHealth(key, readAddress(params), healthy, by);
+      },
+    }),
+
+    /** `adapt` gives the parameters under v1's names. */
+    beat: (adapt = asSent) =>
+      endpoint({
+        need: write(oneService),
+        audit: false,
+        refused: recordAs("Beat"),
+        async handle(call, { key }) {
+          const params = adapt(call.params);
+          const instance = params.beat ? readFullBeat(params.beat, params) : readAddress(params);
+          const { found, intervalMs } = await registry.beat(key, instance, params.beat !== undefined);
+          const code = found ? BEAT_CODES.ok : BEAT_CODES.notFound;
+          return { clientBeatInterval: intervalMs, code, lightBeatEnabled: true };
+        },
       }),
 
-    async beat(params: Params) {
-      const instance = params.beat ? readFullBeat(params.beat, params) : readAddress(params);
-      const { found, intervalMs } = await registry.beat(readService(params).key, instance, params.beat !== undefined);
-      return {
-        clientBeatInterval: intervalMs,
-        code: found ? BEAT_CODES.ok : BEAT_CODES.notFound,
-        lightBeatEnabled: true,
-      };
-    },
+    /** The ServiceInfo as JSON text. A call that names a UDP port also subscribes. `adapt` is as for `beat`. */
+    list: (adapt = asSent) =>
+      endpoint({
+        need: read(oneService),
+        handle(call, { key }) {
+          const params = adapt(call.params);
+          const { udpPort, ...filter } = parse(List, params);
+          const agent = call.header("user-agent") ?? call.header("client-version") ?? "";
+          const poll = { sourceIp: call.ip, clientIp: params.clientIP, udpPort, agent, app: params.app ?? "" };
+          if (!udp.polled(key, filter.clusters, poll)) pollers.polled(key, filter.clusters, poll);
+          const json = serviceInfoJson(directory.query(key, filter), "grouped");
+          call.reply.type("application/json");
+          return json;
+        },
+      }),
 
-    /** `serviceField` is the version's name for the service. */
-    detail(params: Params, serviceField: "service" | "serviceName") {
-      const { service, instance } = find(params);
-      const name = groupedName(service);
-      const { ip, port, cluster: clusterName, weight, healthy } = instance;
-      const metadata: unknown = JSON.parse(instance.metadata);
-      return {
-        [serviceField]: name,
-        ip,
-        port,
-        clusterName,
-        weight,
-        healthy,
-        instanceId: instanceId(instance, name),
-        metadata,
-      };
-    },
-
-    /** The ServiceInfo as JSON text. A call that names a UDP port also subscribes. */
-    list(params: Params, request: FastifyRequest): string {
-      const { headers } = request;
-      const { key } = readService(params);
-      const { udpPort, ...filter } = parse(List, params);
-      const agent = String(headers["user-agent"] || headers["client-version"] || "");
-      const poll = { sourceIp: addressOf(request), clientIp: params.clientIP, udpPort, agent, app: params.app ?? "" };
-      if (!udp.polled(key, filter.clusters, poll)) pollers.polled(key, filter.clusters, poll);
-      return serviceInfoJson(directory.query(key, filter), "grouped");
-    },
+    get: endpoint({ need: read(oneService), handle: ({ params }, service) => find(service, params) }),
 
     /** What an operator sees: the true health, and disabled instances too unless `enabledOnly`. */
-    select(params: Params): unknown[] {
-      const service = readService(params);
-      const { clusterName, healthyOnly, enabledOnly } = parse(Selection, params);
-      const clusters = clusterName.split(",").flatMap((name) => name.trim() || []);
-      const isWanted = ({ cluster, healthy, enabled }: Instance) =>
-        (clusters.length === 0 || clusters.includes(cluster)) && (healthy || !healthyOnly) && (enabled || !enabledOnly);
-      const found = directory.instances(service.key).filter(isWanted);
-      if (found.length === 0) directory.checkKnowsAll();
-      return hostObjects(found, service);
-    },
+    select: endpoint({
+      need: read(oneService),
+      handle({ params }, service) {
+        const { clusterName, healthyOnly, enabledOnly } = parse(Selection, params);
+        const clusters = commaList(clusterName);
+        const isWanted = ({ cluster, healthy, enabled }: Instance) =>
+          (clusters.length === 0 || clusters.includes(cluster)) &&
+          (healthy || !healthyOnly) &&
+          (enabled || !enabledOnly);
+        return hostObjects(instances.select(service.key, isWanted), service);
+      },
+    }),
 
-    /** `key` is `[namespace##]group@@name`. */
-    statuses(params: Params) {
-      const [, namespaceId, serviceName] = /^(?:([\w-]*)##)?(.*)$/s.exec(params.key ?? "") ?? [];
-      if (!serviceName) throw new ApiError("invalid_argument", "Param 'key' is required.");
-      const instances = directory.instances(readService({ ...params, namespaceId, serviceName }).key);
-      return { ips: instances.map(({ ip, port, healthy }) => `${ip}:${port}_${healthy}`) };
-    },
-
-    setHealth(params: Params): Promise<void> {
-      const { healthy } = parse(Health, { healthy: params.healthy ?? params.valid });
-      return registry.setHealth(readService(params).key, readAddress(params), healthy, whoSent(params));
-    },
+    /** `keyIn` gives `[namespace##]group@@name`. */
+    statuses: (keyIn: (call: HttpCall) => string | undefined) =>
+      endpoint({
+        need: read({
+          find(call: HttpCall) {
+            const [, namespaceId, serviceName] = /^(?:([\w-]*)##)?(.*)$/s.exec(keyIn(call) ?? "") ?? [];
+            if (!serviceName) throw missingParam("key");
+            return readService({ ...call.params, namespaceId, serviceName });
+          },
+          scopeOf: (service) => ofService(service),
+        }),
+        handle: (_call, { key }) => ({
+          ips: directory.instances(key).map(({ ip, port, healthy }) => `${ip}:${port}_${healthy}`),
+        }),
+      }),
   };
 }

@@ -1,53 +1,54 @@
-// The operator routes' work, for all three API versions.
-
-import { ApiError, DEFAULT_BEAT_TIMING, hostAndPort } from "@muster/core";
-import type { FastifyRequest } from "fastify";
-import { z } from "zod";
-import type { Auth } from "../../../access/auth.ts";
-import { parse } from "../../../nacos/params.ts";
+import { DEFAULT_BEAT_TIMING, hostAndPort } from "@muster/core";
+import type { Parts } from "../../../feature.ts";
+import { flag, isSet, readParam, requiredFlag, requiredText } from "../../../nacos/params.ts";
 import { CACHE_MILLIS } from "../../../nacos/service-json.ts";
-import { accessOf, flag, type Params, requiredFlag } from "../../../ports/http/call.ts";
-import { admitAs } from "../../../ports/http/guard.ts";
+import { endpoint } from "../../../ports/http/route.ts";
 import type { Naming } from "../naming.ts";
-import { namingMetrics } from "./counts.ts";
+import { namingCounts } from "./counts.ts";
 import { readAddress } from "./params.ts";
 
-const Metrics = z.object({ onlyStatus: flag(true) });
-const Switch = z.object({ entry: z.string("is required"), debug: flag(false) });
-const SwitchValue = z.object({ value: requiredFlag });
+const onlyStatus = flag(true);
 
-export function createOperatorCalls({ node, switches }: Naming, auth: Auth) {
+export function operatorEndpoints({ node, auth }: Parts, { switches }: Naming) {
   return {
-    /** Anyone may ask for the status, which SDKs probe without credentials. */
-    async metrics(params: Params, request: FastifyRequest) {
-      if (parse(Metrics, params).onlyStatus) return { status: "UP" };
-      await admitAs("admin", request, auth);
-      return { status: "UP", ...namingMetrics(node) };
-    },
-    responsible: (params: Params) => ({
-      responsibleServer: node.membership.responsibleFor(hostAndPort(readAddress(params))),
+    /** SDKs probe the status without credentials. The counts need an admin. */
+    metrics: endpoint({
+      need: "nothing",
+      async handle(call) {
+        if (readParam(call.params, "onlyStatus", onlyStatus)) return { status: "UP" };
+        call.access = await auth.admit("admin", () => call.credentials());
+        call.access.requireAdmin();
+        return { status: "UP", ...namingCounts(node) };
+      },
     }),
 
-    switches: () => ({
-      ...switches.values,
-      clientBeatInterval: DEFAULT_BEAT_TIMING.intervalMs,
-      defaultPushCacheMillis: CACHE_MILLIS,
-      lightBeatEnabled: true,
-      distroEnabled: true,
-      checkTimes: 3,
+    responsible: endpoint({
+      need: "admin",
+      audit: false,
+      handle: ({ params }) => ({ responsibleServer: node.membership.responsibleFor(hostAndPort(readAddress(params))) }),
     }),
 
-    setSwitch(params: Params): Promise<void> {
-      const { entry, debug } = parse(Switch, params);
-      accessOf(params).note(`switch ${entry.slice(0, 64)}`);
-      return switches.set(entry, () => parse(SwitchValue, params).value, debug);
-    },
+    switches: endpoint({
+      need: "admin",
+      audit: false,
+      handle: () => ({
+        ...switches.values,
+        clientBeatInterval: DEFAULT_BEAT_TIMING.intervalMs,
+        defaultPushCacheMillis: CACHE_MILLIS,
+        lightBeatEnabled: true,
+        distroEnabled: true,
+        checkTimes: 3,
+      }),
+    }),
+
+    setSwitch: endpoint({
+      need: "admin",
+      audit: true,
+      handle({ params, access }) {
+        const entry = readParam(params, "entry", requiredText);
+        access.note(`switch ${entry.slice(0, 64)}`);
+        return switches.set(entry, () => readParam(params, "value", requiredFlag), isSet(params, "debug"));
+      },
+    }),
   };
 }
-
-/** For a route that makes sense only for Nacos's own workings. */
-export const notHere = (reason: string) => (): never => {
-  throw new ApiError("unimplemented", `Not supported: ${reason}`);
-};
-
-export const NO_LOG_LEVELS = notHere("Muster has one log, whose level --log-level sets.");

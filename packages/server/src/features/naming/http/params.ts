@@ -1,62 +1,64 @@
 // Reads the parameters of Nacos's HTTP naming routes.
-
-import {
-  type Address,
-  ApiError,
-  type Instance,
-  instanceAt,
-  type Override,
-  type ServiceName,
-  serviceKey,
-} from "@muster/core";
+import { type Address, type Instance, instanceAt, type Override } from "@muster/core";
 import { names } from "@muster/protocol";
 import { z } from "zod";
 import { ofService } from "../../../access/access.ts";
-import { detached, parse } from "../../../nacos/params.ts";
-import { splitGroupedName } from "../../../nacos/service-names.ts";
-import { accessOf, flag, numeric, type Params } from "../../../ports/http/call.ts";
+import type { Finder } from "../../../access/endpoint.ts";
+import { detached } from "../../../lib/text.ts";
+import { flag, illegalParam, missingParam, numeric, parse, readParam } from "../../../nacos/params.ts";
+import { type NamedService, namedService, splitGroupedName } from "../../../nacos/service-names.ts";
+import type { HttpCall, Params } from "../../../ports/http/call.ts";
 
 const WEIGHT_RULE = "must be a number from 0 to 10000";
 const weight = numeric(z.number(WEIGHT_RULE).min(0, WEIGHT_RULE).max(10_000, WEIGHT_RULE));
-const address = { ip: names.ip, port: numeric(names.port), clusterName: names.clusterName };
+const ephemeral = flag(true);
 
 const Service = z.object({
   namespaceId: names.namespaceId,
   groupName: names.groupName,
   serviceName: names.serviceName,
 });
-const AddressFields = z.object(address);
+const AddressFields = z.object({ ip: names.ip, port: numeric(names.port), clusterName: names.clusterName });
 const Fields = z.object({
   weight: weight.default(1),
   healthy: flag(true),
   enabled: flag(true),
   metadata: names.metadata,
 });
-const Metadata = z.object({ metadata: names.metadata });
 const Addresses = z.object({ instances: z.array(AddressFields, "must be a JSON list") });
-const Ephemeral = z.object({ ephemeral: flag(true) });
 const Beat = z.object({ weight: weight.nullish(), metadata: names.metadata });
 
-/** Every request's service is named through here, so none escapes its permission. `a@@b` brings its own group. */
-export function readService(params: Params): ServiceName & { key: string } {
-  const { namespaceId, groupName, serviceName } = params;
+/** `a@@b` brings its own group. */
+export function readService({ namespaceId, groupName, serviceName }: Params): NamedService {
   const { group = groupName, name = serviceName } = splitGroupedName(serviceName) ?? {};
   const parsed = parse(Service, { namespaceId, groupName: group, serviceName: name });
-  const service = { namespace: parsed.namespaceId, group: parsed.groupName, name: parsed.serviceName };
-  accessOf(params).require(ofService(service));
-  return { ...service, key: serviceKey(service) };
+  return namedService(parsed.namespaceId, parsed.groupName, parsed.serviceName);
 }
 
-export function isEphemeral(params: Params): boolean {
-  return parse(Ephemeral, params).ephemeral;
-}
+export const oneService: Finder<HttpCall, NamedService> = {
+  find: ({ params }) => readService(params),
+  scopeOf: ofService,
+};
+
+export const oneNamespace: Finder<HttpCall, string> = {
+  find: ({ params }) => readParam(params, "namespaceId", names.namespaceId),
+  scopeOf: (namespace) => ({ within: namespace }),
+};
+
+/** For a list that covers every namespace unless the call names one. */
+export const namespaceIfNamed = (
+  find: (call: HttpCall) => string | undefined,
+): Finder<HttpCall, string | undefined> => ({
+  find,
+  scopeOf: (namespace) => (namespace === undefined ? [] : { within: namespace }),
+});
+
+export const isEphemeral = (params: Params): boolean => readParam(params, "ephemeral", ephemeral);
 
 /** An instance with nothing set but its address. */
 export function readAddress(params: Record<string, unknown>): Instance {
-  const { ip, port, clusterName } = parse(AddressFields, {
-    ...params,
-    clusterName: params.clusterName ?? params.cluster,
-  });
+  const given = { ip: params.ip, port: params.port, clusterName: params.clusterName ?? params.cluster };
+  const { ip, port, clusterName } = parse(AddressFields, given);
   return instanceAt({ ip: detached(ip), port, cluster: detached(clusterName) });
 }
 
@@ -66,7 +68,7 @@ export function readJson(name: string, text: string, shape: "object" | "list" = 
   } catch {
     // Refused below, like any other text of the wrong shape.
   }
-  throw new ApiError("invalid_argument", `Param '${name}' is illegal, it is not a valid JSON ${shape}.`);
+  throw illegalParam(name, `is not a valid JSON ${shape}`);
 }
 
 /** Nacos takes a list that it cannot parse to mean every instance. Here that is refused. */
@@ -80,9 +82,7 @@ function metadataObject(text: string | undefined): unknown {
   if (text === undefined) return undefined;
   if (text.startsWith("{")) return readJson("metadata", text);
   const pairs = text.split(",").flatMap((pair) => (pair.trim() ? [/^([^=]+)=(.*)$/s.exec(pair)] : []));
-  if (pairs.includes(null)) {
-    throw new ApiError("invalid_argument", "Param 'metadata' is illegal, it must be a JSON object or k=v,k2=v2.");
-  }
+  if (pairs.includes(null)) throw illegalParam("metadata", "must be a JSON object or k=v,k2=v2");
   return Object.fromEntries(pairs.map((pair) => [pair?.[1]?.trim(), pair?.[2]?.trim()]));
 }
 
@@ -92,11 +92,11 @@ export function readInstance(params: Params): Instance {
 }
 
 export function readMetadata(params: Params): string {
-  return parse(Metadata, { metadata: metadataObject(params.metadata) }).metadata;
+  return readParam({ metadata: metadataObject(params.metadata) }, "metadata", names.metadata);
 }
 
 export function readRequiredMetadata(params: Params): string {
-  if (params.metadata === undefined) throw new ApiError("invalid_argument", "Param 'metadata' is required.");
+  if (params.metadata === undefined) throw missingParam("metadata");
   return readMetadata(params);
 }
 

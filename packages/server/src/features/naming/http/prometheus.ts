@@ -1,6 +1,9 @@
-import { metadataEntries, type ServiceKey, serviceName } from "@muster/core";
-import type { FastifyInstance } from "fastify";
+import { metadataEntries, type Node, type ServiceKey, serviceName } from "@muster/core";
+import { joinHostPort } from "@muster/protocol/address";
+import { read } from "../../../access/endpoint.ts";
+import { type Route, route } from "../../../ports/http/route.ts";
 import type { Naming } from "../naming.ts";
+import { namespaceIfNamed } from "./params.ts";
 
 /** Prometheus rejects a whole answer over one bad label name, and acts on those that begin with two underscores. */
 function labelName(key: string): string {
@@ -11,11 +14,11 @@ function labelName(key: string): string {
 }
 
 /** Prometheus's HTTP service discovery: one target per instance, unhealthy and disabled ones too. */
-export function addPrometheus(app: FastifyInstance, { node, services }: Naming): void {
+export function prometheusRoutes({ index }: Node, { catalog }: Naming): Route[] {
   function targetsOf(service: ServiceKey) {
     const { namespace, group, name } = serviceName(service);
-    return node.index.list(service).map(({ ip, port, cluster, healthy, metadata }) => ({
-      targets: [`${ip.includes(":") && !ip.startsWith("[") ? `[${ip}]` : ip}:${port}`],
+    return index.list(service).map(({ ip, port, cluster, healthy, metadata }) => ({
+      targets: [joinHostPort(ip, port)],
       labels: {
         ...Object.fromEntries(metadataEntries(metadata).map(([key, value]) => [labelName(key), value])),
         __meta_clusterName: cluster,
@@ -27,13 +30,15 @@ export function addPrometheus(app: FastifyInstance, { node, services }: Naming):
     }));
   }
 
-  for (const path of ["", "/namespaceId/:namespace", "/namespaceId/:namespace/service/*"]) {
-    app.get<{ Params: { namespace?: string; "*"?: string } }>(
-      `/nacos/prometheus${path}`,
-      async ({ params, access }) => {
-        const isNamed = (service: ServiceKey) => params["*"] === undefined || serviceName(service).name === params["*"];
-        return services.keys(params.namespace, access).filter(isNamed).flatMap(targetsOf);
+  return ["", "/namespaceId/:namespace", "/namespaceId/:namespace/service/*"].map((path) =>
+    route({
+      method: "GET",
+      path: `/nacos/prometheus${path}`,
+      need: read(namespaceIfNamed(({ pathParams }) => pathParams.namespace)),
+      handle({ pathParams: { "*": name }, access }, namespace) {
+        const isNamed = (service: ServiceKey) => name === undefined || serviceName(service).name === name;
+        return catalog.keys({ namespace }, access).filter(isNamed).flatMap(targetsOf);
       },
-    );
-  }
+    }),
+  );
 }

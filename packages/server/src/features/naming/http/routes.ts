@@ -1,31 +1,20 @@
-import type { FastifyInstance } from "fastify";
-import type { Logger } from "pino";
-import type { Auth } from "../../../access/auth.ts";
+import type { Parts } from "../../../feature.ts";
+import type { Route } from "../../../ports/http/route.ts";
 import type { Naming } from "../naming.ts";
-import { createClientCalls } from "./clients.ts";
-import { createInstanceCalls } from "./instances.ts";
-import { createOperatorCalls } from "./operator.ts";
-import { addPrometheus } from "./prometheus.ts";
-import { recordRefusedCalls } from "./refused-calls.ts";
-import { createServiceCalls } from "./services.ts";
-import { addNamingV1 } from "./v1.ts";
-import { addNamingV2 } from "./v2.ts";
-import { addNamingV3 } from "./v3.ts";
+import { createEndpoints } from "./endpoints.ts";
+import { musterRoutes } from "./muster.ts";
+import { prometheusRoutes } from "./prometheus.ts";
+import { v1Routes } from "./v1.ts";
+import { v2Routes } from "./v2.ts";
+import { v3Routes } from "./v3.ts";
 
-export type NamingCalls = ReturnType<typeof createCalls>;
-
-const createCalls = (naming: Naming, auth: Auth) => ({
-  instances: createInstanceCalls(naming),
-  services: createServiceCalls(naming),
-  operator: createOperatorCalls(naming, auth),
-  clients: createClientCalls(naming),
-});
-
-export function addNamingRoutes(app: FastifyInstance, naming: Naming, auth: Auth, log: Logger): void {
-  const calls = createCalls(naming, auth);
-  recordRefusedCalls(app, naming.refusals);
-  addNamingV1(app, calls);
-  addNamingV2(app, calls, log);
-  addNamingV3(app, calls, log);
-  addPrometheus(app, naming);
+export function namingRoutes(parts: Parts, naming: Naming): Route[] {
+  const endpoints = createEndpoints(parts, naming);
+  return [
+    ...v1Routes(endpoints),
+    ...v2Routes(endpoints),
+    ...v3Routes(endpoints),
+    ...musterRoutes(naming),
+    ...prometheusRoutes(parts.node, naming),
+  ];
 }

@@ -1,25 +1,19 @@
-// The service, cluster and catalog routes' work, from parameters to an answer, for all three API versions.
-
-import { ApiError, serviceName } from "@muster/core";
+import { type Node, serviceName } from "@muster/core";
 import { names } from "@muster/protocol";
 import { z } from "zod";
+import { read, write } from "../../../access/endpoint.ts";
+import { pageOf } from "../../../lib/paging.ts";
 import { wildcard } from "../../../lib/wildcard.ts";
-import { pageOf, readPaging } from "../../../nacos/paging.ts";
-import { parse } from "../../../nacos/params.ts";
+import { readPaging } from "../../../nacos/paging.ts";
+import { flag, missingParam, numeric, parse, readParam, requiredFlag } from "../../../nacos/params.ts";
 import { groupedName } from "../../../nacos/service-names.ts";
-import { accessOf, flag, numeric, type Params, requiredFlag } from "../../../ports/http/call.ts";
+import type { Params } from "../../../ports/http/call.ts";
+import { endpoint } from "../../../ports/http/route.ts";
 import type { Naming } from "../naming.ts";
-import type { ServiceFields, Services } from "../services.ts";
-import { HealthChecker } from "../settings.ts";
-import { hostObjects } from "./instances.ts";
-import { readJson, readMetadata, readService } from "./params.ts";
-
-export type Described = ReturnType<Services["describe"]>;
-
-export const SELECTOR = { type: "none", contextType: "NONE" };
-export const CHECKERS = Object.fromEntries(
-  ["TCP", "HTTP", "NONE"].map((type) => [type, HealthChecker.parse({ type })]),
-);
+import type { ServiceFields } from "../services.ts";
+import { type ClusterSettings, HealthChecker } from "../settings.ts";
+import { CHECKERS, SELECTOR } from "./json.ts";
+import { namespaceIfNamed, oneNamespace, oneService, readJson, readMetadata } from "./params.ts";
 
 const THRESHOLD_RULE = "must be a number from 0 to 1";
 const Fields = z.object({
@@ -34,13 +28,7 @@ const Cluster = z.object({
   useInstancePort4Check: requiredFlag,
   healthChecker: HealthChecker,
 });
-const Group = z.object({ namespaceId: names.namespaceId, groupName: names.groupName });
-const Catalog = z.object({
-  namespaceId: names.namespaceId,
-  hasIpCount: flag(false),
-  ignoreEmptyService: flag(false),
-  withInstances: flag(false),
-});
+const Catalog = z.object({ hasIpCount: flag(false), ignoreEmptyService: flag(false), withInstances: flag(false) });
 
 function readFields(params: Params): ServiceFields & { ephemeral: boolean } {
   const selector = params.selector && readJson("selector", params.selector);
@@ -48,91 +36,110 @@ function readFields(params: Params): ServiceFields & { ephemeral: boolean } {
   return { protectThreshold, ephemeral, keepWhenEmpty, metadata: readMetadata(params) };
 }
 
-export function createServiceCalls({ node: { index }, services }: Naming) {
+function readCluster(params: Params): ClusterSettings {
+  if (params.clusterName === undefined) throw missingParam("clusterName");
+  if (params.healthChecker === undefined) throw missingParam("healthChecker");
+  const healthChecker = Object.fromEntries(
+    Object.entries(readJson("healthChecker", params.healthChecker)).flatMap(([name, value]) =>
+      value === null ? [] : [[name, name === "type" ? String(value).toUpperCase() : value]],
+    ),
+  );
+  const given = parse(Cluster, { ...params, healthChecker });
   return {
-    describe: (params: Params): Described => services.describe(readService(params).key),
-    remove: (params: Params) => services.remove(readService(params).key),
-
-    create(params: Params): Promise<void> {
-      const { ephemeral, ...fields } = readFields(params);
-      return services.create(readService(params).key, fields, ephemeral);
-    },
-
-    update(params: Params): Promise<unknown> {
-      const { protectThreshold, metadata } = readFields(params);
-      return services.update(readService(params).key, { protectThreshold, metadata });
-    },
-
-    updateCluster(params: Params): Promise<unknown> {
-      const { key } = readService(params);
-      const missing = ["clusterName", "healthChecker"].find((name) => params[name] === undefined);
-      if (missing) throw new ApiError("invalid_argument", `Param '${missing}' is required.`);
-      const given = Object.entries(readJson("healthChecker", params.healthChecker ?? "") as object);
-      const healthChecker = Object.fromEntries(
-        given.flatMap(([name, value]) =>
-          value === null ? [] : [[name, name === "type" ? String(value).toUpperCase() : value]],
-        ),
-      );
-      const {
-        clusterName: name,
-        checkPort,
-        useInstancePort4Check: useInstancePort,
-        healthChecker: checker,
-      } = parse(Cluster, { ...params, healthChecker });
-      return services.updateCluster(key, { name, checker, checkPort, useInstancePort, metadata: readMetadata(params) });
-    },
-
-    /** One group's bare names. */
-    names(params: Params, defaultSize?: number) {
-      const { namespaceId, groupName } = parse(Group, params);
-      return services.names(namespaceId, groupName, readPaging(params, defaultSize), accessOf(params));
-    },
-
-    /** A namespace's services whose name and group contain the given text. `*` stands for any. */
-    catalog(params: Params, defaultSize?: number) {
-      const { namespaceId, hasIpCount, ignoreEmptyService, withInstances } = parse(Catalog, params);
-      const paging = readPaging(params, defaultSize);
-      const keys = services.keys(namespaceId, accessOf(params)).filter((key) => {
-        const { group, name } = serviceName(key);
-        const isNamed = contains(name, params.serviceNameParam) && contains(group, params.groupNameParam);
-        return isNamed && (!(hasIpCount || ignoreEmptyService) || index.list(key).length > 0);
-      });
-      return { count: keys.length, paging, withInstances, page: pageOf(keys, paging).map(services.describe) };
-    },
-
-    /** `group@@name` by namespace. */
-    groupedNames(params: Params) {
-      const namespace = params.namespaceId && parse(Group, params).namespaceId;
-      const byNamespace = new Map<string, string[]>();
-      let count = 0;
-      for (const service of services.keys(namespace, accessOf(params)).map(serviceName)) {
-        if (!contains(groupedName(service), params.expr?.replace(/\.\*/g, "*"))) continue;
-        const listed = byNamespace.get(service.namespace) ?? [];
-        byNamespace.set(service.namespace, listed);
-        listed.push(groupedName(service));
-        count++;
-      }
-      return { services: Object.fromEntries(byNamespace), count };
-    },
+    name: given.clusterName,
+    checker: given.healthChecker,
+    checkPort: given.checkPort,
+    useInstancePort: given.useInstancePort4Check,
+    metadata: readMetadata(params),
   };
 }
 
 /** Nacos takes a regular expression here. One from a caller could stall the node, so only `*` is special. */
-const contains = (text: string, pattern = "") => wildcard(`*${pattern}*`)(text);
+const containing = (pattern = "") => wildcard(`*${pattern}*`);
 
-export function hostsIn(service: Described, cluster: string): unknown[] {
-  const instances = service.instances.filter((one) => one.cluster === cluster);
-  return hostObjects(instances, service);
-}
-
-export function serviceView({ name, group, clusters, instances, protectThreshold }: Described) {
-  const healthy = instances.filter((instance) => instance.healthy).length;
+export function serviceEndpoints({ index }: Node, { services, catalog }: Naming) {
   return {
-    name,
-    groupName: group,
-    clusterCount: clusters.length,
-    ipCount: instances.length,
-    healthyInstanceCount: healthy,
-    triggerFlag: String(healthy / instances.length <= protectThreshold),
+    describe: endpoint({ need: read(oneService), handle: (_call, { key }) => services.describe(key) }),
+    remove: endpoint({ need: write(oneService), audit: true, handle: (_call, { key }) => services.remove(key) }),
+
+    /** `fixed` are the parameters that a version does not let its caller choose. */
+    create: (fixed: Params = {}) =>
+      endpoint({
+        need: write(oneService),
+        audit: true,
+        handle({ params }, { key }) {
+          const { ephemeral, ...fields } = readFields({ ...params, ...fixed });
+          return services.create(key, fields, ephemeral);
+        },
+      }),
+
+    update: ({ needsThreshold = false } = {}) =>
+      endpoint({
+        need: write(oneService),
+        audit: true,
+        handle({ params }, { key }) {
+          if (needsThreshold && !params.protectThreshold) throw missingParam("protectThreshold");
+          const { protectThreshold, metadata } = readFields(params);
+          return services.update(key, { protectThreshold, metadata });
+        },
+      }),
+
+    updateCluster: endpoint({
+      need: write(oneService),
+      audit: true,
+      handle: ({ params }, { key }) => services.updateCluster(key, readCluster(params)),
+    }),
+
+    /** One group's bare names. */
+    names: (defaultSize?: number) =>
+      endpoint({
+        need: read(oneNamespace),
+        handle({ params, access }, namespace) {
+          const group = readParam(params, "groupName", names.groupName);
+          return catalog.names(namespace, group, readPaging(params, { defaultSize }), access);
+        },
+      }),
+
+    /** A namespace's services whose name and group contain the given text. `*` stands for any. */
+    catalog: (defaultSize?: number) =>
+      endpoint({
+        need: read(oneNamespace),
+        handle({ params, access }, namespace) {
+          const { hasIpCount, ignoreEmptyService, withInstances } = parse(Catalog, params);
+          const paging = readPaging(params, { defaultSize });
+          const [isNamed, inGroup] = [containing(params.serviceNameParam), containing(params.groupNameParam)];
+          const keys = catalog.keys({ namespace }, access).filter((key) => {
+            const { group, name } = serviceName(key);
+            return (
+              isNamed(name) && inGroup(group) && (!(hasIpCount || ignoreEmptyService) || index.list(key).length > 0)
+            );
+          });
+          const { total, items } = pageOf(keys, paging);
+          return { total, items: items.map(services.describe), paging, withInstances };
+        },
+      }),
+
+    /** `group@@name` by namespace. */
+    groupedNames: endpoint({
+      need: read(
+        namespaceIfNamed(({ params }) => params.namespaceId && readParam(params, "namespaceId", names.namespaceId)),
+      ),
+      handle({ params, access }, namespace) {
+        const isWanted = containing(params.expr?.replace(/\.\*/g, "*"));
+        const byNamespace = new Map<string, string[]>();
+        let count = 0;
+        for (const service of catalog.keys({ namespace }, access).map(serviceName)) {
+          if (!isWanted(groupedName(service))) continue;
+          const listed = byNamespace.get(service.namespace) ?? [];
+          byNamespace.set(service.namespace, listed);
+          listed.push(groupedName(service));
+          count++;
+        }
+        return { services: Object.fromEntries(byNamespace), count };
+      },
+    }),
+
+    selectorTypes: endpoint({ need: "login", handle: () => [SELECTOR.type] }),
+    checkers: endpoint({ need: "login", handle: () => CHECKERS }),
   };
 }

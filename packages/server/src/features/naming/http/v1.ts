@@ -1,17 +1,15 @@
 import { ApiError } from "@muster/core";
-import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
-import { pageOf, readPaging } from "../../../nacos/paging.ts";
+import { pageOf } from "../../../lib/paging.ts";
+import { readPaging } from "../../../nacos/paging.ts";
+import { missingParam } from "../../../nacos/params.ts";
+import { ANY, NO_LOG_LEVELS, ok, routesUnder, unsupported } from "../../../nacos/routes.ts";
 import { groupedName } from "../../../nacos/service-names.ts";
 import { rest } from "../../../nacos/v1-forms.ts";
-import { type Params, trimmedParams } from "../../../ports/http/call.ts";
-import { NamingRefusal } from "../errors.ts";
-import { NO_LOG_LEVELS, notHere } from "./operator.ts";
-import { readService } from "./params.ts";
-import type { NamingCalls } from "./routes.ts";
-import { CHECKERS, type Described, hostsIn, SELECTOR, serviceView } from "./services.ts";
-
-const BASE = "/nacos/v1/ns";
-const ANY: HTTPMethods[] = ["GET", "POST", "PUT", "DELETE"];
+import { defaultForm, type FailureForm } from "../../../ports/http/failures.ts";
+import { endpoint, type Route } from "../../../ports/http/route.ts";
+import { failedFor } from "../errors.ts";
+import type { Endpoints } from "./endpoints.ts";
+import { type Described, hostsIn, instanceDetail, SELECTOR, serviceView } from "./json.ts";
 
 function serviceJson({ namespace, group, name, protectThreshold, metadata, clusters }: Described) {
   return {
@@ -48,100 +46,86 @@ function withInstancesJson(service: Described) {
   return { serviceName: service.name, groupName: service.group, metadata: JSON.parse(service.metadata), clusterMap };
 }
 
-export function addNamingV1(app: FastifyInstance, { instances, services, operator, clients }: NamingCalls): void {
-  type Handle = (params: Params, request: FastifyRequest) => unknown;
+/** The catalog answers 404 where the service routes answer 400. */
+const catalogFailure: FailureForm = (failure, reply) =>
+  defaultForm(failure, failedFor("no-service", failure.error) ? reply.code(404) : reply);
 
-  function route(method: HTTPMethods | HTTPMethods[], path: string, handle: Handle): void {
-    app.route({ method, url: BASE + path, handler: async (request) => handle(trimmedParams(request), request) });
-  }
-
-  function write(method: HTTPMethods, path: string, handle: Handle): void {
-    route(method, path, async (...call) => {
-      await handle(...call);
-      return "ok";
-    });
-  }
-
-  /** The catalog answers 404 where the service routes answer 400. */
-  function inCatalog(params: Params): Described {
-    try {
-      return services.describe(params);
-    } catch (error) {
-      throw error instanceof NamingRefusal ? new ApiError("not_found", error.message) : error;
-    }
-  }
-
-  write("POST", "/instance", instances.register);
-  write("DELETE", "/instance", instances.deregister);
-  write("PUT", "/instance", instances.update);
-  write("PATCH", "/instance", instances.patch);
-  route("GET", "/instance", (params) => instances.detail(params, "service"));
-  route("PUT", "/instance/beat", instances.beat);
-  route("PUT", "/instance/metadata/batch", instances.addMetadata);
-  route("DELETE", "/instance/metadata/batch", instances.removeMetadata);
-  route(ANY, "/instance/statuses", instances.statuses);
-  app.get(`${BASE}/instance/list`, (request, reply) => {
-    const json = instances.list(trimmedParams(request), request);
-    reply.type("application/json").send(json);
-  });
-
-  write("POST", "/service", (params) => services.create({ ...params, ephemeral: "false" }));
-  write("PUT", "/service", (params) => {
-    if (!params.protectThreshold) throw new ApiError("invalid_argument", "Param 'protectThreshold' is required.");
-    return services.update(params);
-  });
-  write("DELETE", "/service", services.remove);
-  route("GET", "/service", (params) => serviceJson(services.describe(params)));
-  route("GET", "/service/list", (params) => {
-    const { count, names } = services.names(params);
-    return { count, doms: names };
-  });
-  route(ANY, "/service/names", (params) => {
-    const found = services.groupedNames(params);
-    // Nacos's key is the first one. Its documentation names the second.
-    return { "META-INF/services": found.services, ...found };
-  });
-  route("GET", "/service/subscribers", async (params) => {
-    const service = readService(params);
-    const { subscribers, ...rest } = await clients.subscribers(params);
-    const rows = pageOf(subscribers, readPaging(params, 1000)).map(({ ip, port, agent, app, clusters }) => {
-      const names = { namespaceId: service.namespace, serviceName: groupedName(service), cluster: clusters };
-      return { addrStr: `${ip}:${port}`, agent, app, ip, port, ...names };
-    });
-    return { subscribers: rows, count: subscribers.length, ...rest };
-  });
-  route("GET", "/service/selector/types", () => rest([SELECTOR.type]));
-  write("PUT", "/cluster", services.updateCluster);
-
-  for (const path of ["/health", "/health/instance"]) write("PUT", path, instances.setHealth);
-  route("GET", "/health/checkers", () => CHECKERS);
-  route(ANY, "/health/server", () => ({ msg: "Hello! I am Muster and healthy!" }));
-
-  route("GET", "/catalog/services", (params) => {
-    const { count, page, withInstances } = services.catalog(params);
-    return withInstances ? page.map(withInstancesJson) : { count, serviceList: page.map(serviceView) };
-  });
-  route("GET", "/catalog/service", (params) => catalogJson(inCatalog(params)));
-  route(ANY, "/catalog/instances", (params) => {
-    const { clusterName } = params;
-    if (!clusterName) throw new ApiError("invalid_argument", "Param 'clusterName' is required.");
-    const paging = readPaging(params);
-    if (!inCatalog(params).clusters.some(({ name }) => name === clusterName)) {
-      throw new ApiError("not_found", `cluster ${clusterName} is not found!`);
-    }
-    const all = instances.select(params);
-    return { list: pageOf(all, paging), count: all.length };
-  });
-
-  for (const base of ["/operator", "/ops"]) {
-    route("GET", `${base}/metrics`, operator.metrics);
-    route("GET", `${base}/distro/client`, operator.responsible);
-    route("GET", `${base}/switches`, operator.switches);
-    write("PUT", `${base}/switches`, operator.setSwitch);
-    route("PUT", `${base}/log`, NO_LOG_LEVELS);
-  }
-  route(ANY, "/raft/*", notHere("Muster has no Raft. Its durable data is in an SQL database."));
-  route([...ANY, "PATCH"], "/*", (_params, { method, url }) => {
+const NO_SUCH_API = endpoint({
+  need: "admin",
+  audit: false,
+  handle({ request: { method, url } }) {
     throw new ApiError("unimplemented", `no such api:${method}:${url.split("?")[0]}`);
+  },
+});
+
+export function v1Routes({ instances, services, operator, clients }: Endpoints): Route[] {
+  const route = routesUnder("/nacos/v1/ns");
+  const catalog = routesUnder("/nacos/v1/ns/catalog", catalogFailure);
+
+  const statuses = instances.statuses(({ params }) => params.key);
+  const clusterPage = endpoint({
+    ...instances.select,
+    async handle(call, service) {
+      const { clusterName } = call.params;
+      if (!clusterName) throw missingParam("clusterName");
+      const paging = readPaging(call.params);
+      const { clusters } = await services.describe.handle(call, service);
+      if (!clusters.some(({ name }) => name === clusterName))
+        throw new ApiError("not_found", `cluster ${clusterName} is not found!`);
+      const { total, items } = pageOf(await instances.select.handle(call, service), paging);
+      return { list: items, count: total };
+    },
   });
+
+  return [
+    route("POST", "/instance", instances.register, ok),
+    route("DELETE", "/instance", instances.deregister, ok),
+    route("PUT", "/instance", instances.update, ok),
+    route("PATCH", "/instance", instances.patch, ok),
+    route("GET", "/instance", instances.get, instanceDetail("service")),
+    route("GET", "/instance/list", instances.list()),
+    route("PUT", "/instance/beat", instances.beat()),
+    route("PUT", "/instance/metadata/batch", instances.addMetadata),
+    route("DELETE", "/instance/metadata/batch", instances.removeMetadata),
+    route(ANY, "/instance/statuses", statuses),
+
+    route("POST", "/service", services.create({ ephemeral: "false" }), ok),
+    route("PUT", "/service", services.update({ needsThreshold: true }), ok),
+    route("DELETE", "/service", services.remove, ok),
+    route("GET", "/service", services.describe, serviceJson),
+    route("GET", "/service/list", services.names(), ({ total, items }) => ({ count: total, doms: items })),
+    // Nacos's key is the first one. Its documentation names the second.
+    route(ANY, "/service/names", services.groupedNames, (found) => ({ "META-INF/services": found.services, ...found })),
+    route("GET", "/service/subscribers", clients.subscribers, ({ all, gaps }, service, { params }) => {
+      const { total, items } = pageOf(all, readPaging(params, { defaultSize: 1000 }));
+      const subscribers = items.map(({ ip, port, agent, app, clusters }) => {
+        const names = { namespaceId: service.namespace, serviceName: groupedName(service), cluster: clusters };
+        return { addrStr: `${ip}:${port}`, agent, app, ip, port, ...names };
+      });
+      return { subscribers, count: total, ...gaps };
+    }),
+    route("GET", "/service/selector/types", services.selectorTypes, (types) => rest(types)),
+    route("PUT", "/cluster", services.updateCluster, ok),
+
+    route("PUT", "/health", instances.setHealth, ok),
+    route("PUT", "/health/instance", instances.setHealth, ok),
+    route("GET", "/health/checkers", services.checkers),
+    route(ANY, "/health/server", { need: "login", handle: () => ({ msg: "Hello! I am Muster and healthy!" }) }),
+
+    catalog("GET", "/services", services.catalog(), ({ total, items, withInstances }) =>
+      withInstances ? items.map(withInstancesJson) : { count: total, serviceList: items.map(serviceView) },
+    ),
+    catalog("GET", "/service", services.describe, catalogJson),
+    catalog(ANY, "/instances", clusterPage),
+
+    ...["/operator", "/ops"].flatMap((base) => [
+      route("GET", `${base}/metrics`, operator.metrics),
+      route("GET", `${base}/distro/client`, operator.responsible),
+      route("GET", `${base}/switches`, operator.switches),
+      route("PUT", `${base}/switches`, operator.setSwitch, ok),
+      route("PUT", `${base}/log`, NO_LOG_LEVELS),
+    ]),
+    route(ANY, "/raft/*", unsupported("Muster has no Raft. Its durable data is in an SQL database.")),
+    route([...ANY, "PATCH"], "/*", NO_SUCH_API),
+  ];
 }

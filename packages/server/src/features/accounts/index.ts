@@ -1,0 +1,9 @@
+import type { Feature, Parts } from "../../feature.ts";
+import { loginRoutes } from "./login.ts";
+import { permissionsRoute } from "./needs.ts";
+import { userRoutes } from "./users.ts";
+
+/** Logging in, and managing users, roles and permissions. `access/` keeps the accounts, and enforces them. */
+export function accountsFeature({ auth, features }: Parts): Feature {
+  return { routes: [...loginRoutes(auth), ...userRoutes(auth.accounts), permissionsRoute(features)] };
+}

@@ -1,0 +1,70 @@
+// Instances and services as several versions of Nacos's routes write them.
+import type { Instance, ServiceName } from "@muster/core";
+import { hostJson } from "../../../nacos/service-json.ts";
+import { groupedName, instanceId } from "../../../nacos/service-names.ts";
+import type { Services } from "../services.ts";
+import { HealthChecker } from "../settings.ts";
+
+export type Described = ReturnType<Services["describe"]>;
+
+export const SELECTOR = { type: "none", contextType: "NONE" };
+export const CHECKERS = Object.fromEntries(
+  ["TCP", "HTTP", "NONE"].map((type) => [type, HealthChecker.parse({ type })]),
+);
+
+export function hostObjects(instances: readonly Instance[], service: ServiceName): unknown[] {
+  return instances.map((instance) => JSON.parse(hostJson(instance, groupedName(service))));
+}
+
+export function hostsIn(service: Described, cluster: string): unknown[] {
+  const instances = service.instances.filter((one) => one.cluster === cluster);
+  return hostObjects(instances, service);
+}
+
+/** `serviceField` is the version's name for the service. */
+export function instanceDetail(serviceField: "service" | "serviceName") {
+  return (instance: Instance, service: ServiceName) => {
+    const name = groupedName(service);
+    const { ip, port, cluster: clusterName, weight, healthy } = instance;
+    const more = { instanceId: instanceId(instance, name), metadata: JSON.parse(instance.metadata) };
+    return { [serviceField]: name, ip, port, clusterName, weight, healthy, ...more };
+  };
+}
+
+/** A row of the catalog. */
+export function serviceView({ name, group, clusters, instances, protectThreshold }: Described) {
+  const healthy = instances.filter((instance) => instance.healthy).length;
+  return {
+    name,
+    groupName: group,
+    clusterCount: clusters.length,
+    ipCount: instances.length,
+    healthyInstanceCount: healthy,
+    triggerFlag: String(healthy / instances.length <= protectThreshold),
+  };
+}
+
+/** For v2 and v3. */
+export function serviceDetail(service: Described, withHosts = false) {
+  const { name, group, clusters, metadata, protectThreshold, ephemeral } = service;
+  const entries = clusters.map((cluster) => [
+    cluster.name,
+    {
+      clusterName: cluster.name,
+      healthChecker: cluster.checker,
+      healthyCheckPort: cluster.checkPort,
+      useInstancePortForCheck: cluster.useInstancePort,
+      metadata: JSON.parse(cluster.metadata),
+      hosts: withHosts ? hostsIn(service, cluster.name) : null,
+    },
+  ]);
+  return {
+    serviceName: name,
+    groupName: group,
+    clusterMap: Object.fromEntries(entries),
+    metadata: JSON.parse(metadata),
+    protectThreshold,
+    selector: SELECTOR,
+    ephemeral,
+  };
+}

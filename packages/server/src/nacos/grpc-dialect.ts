@@ -1,0 +1,7 @@
+import type { Dialect } from "../ports/grpc/session.ts";
+import { serviceInfoJson } from "./service-json.ts";
+
+export const GRPC_DIALECT: Dialect = {
+  abilities: { supportPersistentInstanceByGrpc: true, fuzzyWatch: true, lock: false, mcp: false },
+  listJson: (list) => serviceInfoJson(list, "bare"),
+};
