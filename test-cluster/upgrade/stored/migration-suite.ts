@@ -78,6 +78,17 @@ export function migrationSuite(kind: DatabaseKind, createDatabase: () => Promise
       await eventually(async () => expect(await read(current, "from-old")).toBe("3"));
     });
 
+    // On SQLite, a transaction locks the whole file.
+    if (kind.name !== "sqlite") {
+      test("keeps the writers waiting through all of its statements", async () => {
+        const db = await createDatabase();
+        const lockAsAWriter = () => db.run("select last_seq from muster_store for update nowait");
+        await migrateWith(db, EXTRA.slice(0, 1));
+        await migrateWith(db, [...EXTRA, () => expect(lockAsAWriter()).rejects.toThrow(/lock/i)]);
+        expect(await lockAsAWriter()).toHaveLength(1);
+      });
+    }
+
     test("is made again after a backup from before it is restored", async () => {
       const db = await createDatabase();
       await migrateWith(db, []);
@@ -92,7 +103,7 @@ export function migrationSuite(kind: DatabaseKind, createDatabase: () => Promise
       const db = await createDatabase();
       await migrateWith(db, []);
       const before = await schemaOf(db, kind);
-      await migrateWith(db, [statement(text)]);
+      await db.run(text);
       expect(breachesBetween(before, await schemaOf(db, kind))).toContainEqual(expect.stringMatching(breach));
     });
   });

@@ -24,14 +24,14 @@ export async function createDatabase(url: DatabaseUrl, clock: Clock, additions =
   let migrated: Promise<void> | undefined;
 
   async function migrateOnce(): Promise<void> {
-    const db = open();
+    const [db, spare] = [open(), open()];
     try {
-      await migrate(db, engine, additions);
+      await migrate(db, spare, engine, additions);
     } catch (error) {
       migrated = undefined;
       throw error;
     } finally {
-      await db.destroy();
+      await Promise.all([db.destroy(), spare.destroy()]);
     }
   }
 

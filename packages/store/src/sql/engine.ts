@@ -20,6 +20,8 @@ export interface Engine {
   afterTransaction?: string;
   /** False if `begin` has already locked everything. */
   locksRows: boolean;
+  /** A `create` or `alter` commits the open transaction, which frees its locks. */
+  commitsAtSchemaChange: boolean;
   /** Keeps other nodes from migrating until this connection ends. Its row has `locked`. */
   lockSchema?: string;
   /** Gives a row if `muster_store` exists. */

@@ -49,21 +49,26 @@ async function readStore(db: Db, engine: Engine) {
 }
 
 /** The count is a column of `muster_store`, so that restoring an older backup takes it back along with the tables. */
-async function add(db: Db, engine: Engine, additions: readonly Addition[], madeSoFar: number | undefined) {
+async function add(db: Db, spare: Db, engine: Engine, additions: readonly Addition[], madeSoFar: number | undefined) {
   let made = madeSoFar ?? 0;
   if (made >= additions.length) return;
   if (madeSoFar === undefined)
     await sql`alter table muster_store add column additions bigint not null default 0`.execute(db);
-  // Every write locks this row before any table. In the other order, an addition could deadlock with one.
-  await db.updateTable("muster_store").set({ additions: made }).execute();
   for (const addition of additions.slice(made)) {
-    await addition(db, engine.types);
-    await db.updateTable("muster_store").set({ additions: ++made }).execute();
+    // Counting locks the row that every write locks first. Without that, the addition could deadlock with a write.
+    const countAndAdd = async (holder: Db) => {
+      await holder.updateTable("muster_store").set({ additions: ++made }).execute();
+      await addition(db, engine.types);
+    };
+    await (engine.commitsAtSchemaChange ? spare.transaction().execute(countAndAdd) : countAndAdd(db));
   }
 }
 
-/** A database with more additions than this build knows is fine. The caller closes `db` afterwards, to free the lock. */
-export async function migrate(db: Db, engine: Engine, additions: readonly Addition[]): Promise<void> {
+/**
+ * A database with more additions than this build knows is fine. `spare` is a second connection to it. The caller closes
+ * both afterwards, to free the lock.
+ */
+export async function migrate(db: Db, spare: Db, engine: Engine, additions: readonly Addition[]): Promise<void> {
   const found = await readStore(db, engine);
   if (found && (found.additions ?? 0) >= additions.length) return;
   await db.transaction().execute(async (tx) => {
@@ -73,6 +78,6 @@ export async function migrate(db: Db, engine: Engine, additions: readonly Additi
     }
     const store = await readStore(tx, engine);
     if (!store) await createTables(tx, engine.types);
-    await add(tx, engine, additions, store?.additions);
+    await add(tx, spare, engine, additions, store?.additions);
   });
 }

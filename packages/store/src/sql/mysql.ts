@@ -55,6 +55,7 @@ export function createEngine(uri: string): Engine {
     begin: [`set session wait_timeout = ${IDLE_IN_TRANSACTION_MS / 1000}`, "begin"],
     afterTransaction: "set session wait_timeout = default",
     locksRows: true,
+    commitsAtSchemaChange: true,
     lockSchema: `select get_lock(left(concat('muster:', database()), 64), ${LOCK_TIMEOUT_S}) as locked`,
     findSchema:
       "select 1 from information_schema.tables where table_schema = database() and table_name = 'muster_store'",

@@ -37,6 +37,7 @@ export function createEngine(url: string): Engine {
        set local idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_MS}`,
     ],
     locksRows: true,
+    commitsAtSchemaChange: false,
     lockSchema: `select 1 as locked from pg_advisory_xact_lock(${SCHEMA_LOCK})`,
     findSchema: "select 1 from pg_tables where tablename = 'muster_store' and schemaname = any(current_schemas(false))",
     types: { name: () => 'text collate "C"', text: "text", bytes: "bytea", tableOptions: "" },

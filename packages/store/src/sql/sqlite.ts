@@ -81,6 +81,7 @@ export function createEngine(path: string): Engine {
     },
     begin: ["begin immediate"],
     locksRows: false,
+    commitsAtSchemaChange: false,
     findSchema: "select 1 from sqlite_master where name = 'muster_store'",
     types: { name: () => "text", text: "text", bytes: "blob", tableOptions: "" },
   };
