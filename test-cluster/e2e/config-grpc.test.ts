@@ -116,6 +116,16 @@ test("a refused push is repeated until the client has the change, and the connec
   expect(client.endCode()).toBeUndefined();
 });
 
+test("a client that acknowledges a notice and then forgets to fetch is reminded", async ({ connect, key }) => {
+  const [attentive, forgetful] = [await connect(nodes[0]), await connect(nodes[0])];
+  for (const client of [attentive, forgetful]) await listen(client, key);
+  await publish(nodes[0], key, "1");
+  await expectNotices(attentive, 1);
+  await query(attentive, key);
+  await eventually(() => expect(noticesOf(forgetful)).toHaveLength(2), { timeoutMs: 10_000 });
+  await throughout(200, () => expect(noticesOf(attentive)).toHaveLength(1));
+});
+
 test("changes during an unacknowledged push merge into one more", async ({ connect, key }) => {
   // Only the first is withheld, so that any push that waits its turn will come.
   const client = await connect(nodes[0], { onPush: () => (noticesOf(client).length === 1 ? "withhold" : "accept") });

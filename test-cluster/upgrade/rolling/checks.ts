@@ -8,6 +8,8 @@ import { callerAt } from "../admin.ts";
 import { STEADY, STEADY_PORTS } from "./applications.ts";
 
 export const SETTING = { group: "DEFAULT_GROUP", dataId: "setting" };
+/** The SDKs do not listen to it. Go's can forget a notice that closely follows another, and 0.1 sends no reminder. */
+const SPREADING = { ...SETTING, dataId: "spreading" };
 
 /** Below the 20 s for which orphans stay, and above the 5 s between two beats. */
 const REHOMING = { timeoutMs: 18_000, intervalMs: 100 };
@@ -75,10 +77,10 @@ export async function expectChangesToSpread(nodes: ClusterNode[], token: string,
 
       await client.deregister(service, connected);
       for (const one of beating) await call("DELETE /nacos/v1/ns/instance", { serviceName: service, ...one });
-      await call("POST /nacos/v1/cs/configs", { ...SETTING, content: `${label} from ${at}` });
+      await call("POST /nacos/v1/cs/configs", { ...SPREADING, content: `${label} from ${at}` });
       await eventually(async () => {
         for (const side of sides)
-          expect(await side.call("GET /nacos/v1/cs/configs", SETTING)).toBe(`${label} from ${at}`);
+          expect(await side.call("GET /nacos/v1/cs/configs", SPREADING)).toBe(`${label} from ${at}`);
       }, PATIENCE);
     }
     await expectListed([]);

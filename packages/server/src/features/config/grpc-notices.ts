@@ -5,13 +5,20 @@ import type { Session } from "../../ports/grpc/session.ts";
 import type { Listen, Listener, Listeners } from "./listeners.ts";
 import type { ConfigService } from "./operations.ts";
 
+/**
+ * The Go SDK acknowledges a notice that crosses one of its own listens, and then forgets it until its next full listen,
+ * minutes later. So a client that has not fetched the change is told again.
+ */
+const REMIND_AFTER_MS = 3_000;
+const REMINDERS_MAX = 2;
+
 /** Makes a listener of each gRPC connection that listens to configs, and pushes it a notice of each change. */
 export function createSessionListeners(node: Node, config: ConfigService, listeners: Listeners) {
   const bySession = new WeakMap<Session, Listener>();
   /** The listens with a push under way. A later change aborts its retries, and takes its turn after the ack. */
   const pushing = new Map<Listen, AbortController>();
 
-  async function pushChange(session: Session, listen: Listen): Promise<void> {
+  async function pushChange(session: Session, listen: Listen, reminders = REMINDERS_MAX): Promise<void> {
     if (pushing.has(listen)) return pushing.get(listen)?.abort();
     const round = new AbortController();
     pushing.set(listen, round);
@@ -24,7 +31,16 @@ export function createSessionListeners(node: Node, config: ConfigService, listen
     const acknowledged = await pushUntilAcked(node, session, { ...push, isWanted, signal: round.signal });
     pushing.delete(listen);
     if (round.signal.aborted) void pushChange(session, listen);
-    else if (!acknowledged && isWanted()) config.trace("push", listen.key, { connection: session.id, acknowledged });
+    else if (acknowledged && reminders > 0) remindLater(session, listen, reminders - 1);
+    else if (isWanted()) config.trace("push", listen.key, { connection: session.id, acknowledged });
+  }
+
+  function remindLater(session: Session, listen: Listen, reminders: number): void {
+    const told = listen.servedMd5;
+    node.clock.after(REMIND_AFTER_MS, () => {
+      // A later change has its own notice and reminders.
+      if (listen.servedMd5 === told && listen.md5 !== told) void pushChange(session, listen, reminders);
+    });
   }
 
   return {
